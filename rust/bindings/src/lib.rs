@@ -1,0 +1,37 @@
+//! The extension module `ulam._core`. It converts arguments, releases the GIL and maps errors, and does no more.
+
+mod errors;
+mod graph;
+mod monitor;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _core {
+    use pyo3::prelude::*;
+    use ulam_core::math::Isa;
+
+    #[pymodule_export]
+    use crate::graph::{PyGraph, PyProgram, operation_arities};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// The cores that this process may use, allowing for its affinity and any container's quota.
+    #[pyfunction]
+    fn available_threads() -> usize {
+        ulam_core::runtime::available_threads()
+    }
+
+    /// The instruction sets that this CPU can run, fastest first.
+    #[pyfunction]
+    fn instruction_sets() -> Vec<&'static str> {
+        Isa::available().into_iter().map(Isa::name).collect()
+    }
+
+    /// The instruction set in use.
+    #[pyfunction]
+    fn instruction_set() -> &'static str {
+        Isa::active().name()
+    }
+}

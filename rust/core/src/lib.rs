@@ -1,0 +1,11 @@
+//! The numerical core of ulam. `docs/architecture.md` says how the modules fit together.
+
+pub mod error;
+pub mod exec;
+pub mod graph;
+pub mod math;
+pub mod random;
+pub mod runtime;
+pub mod target;
+
+pub use error::{Error, Result};
