@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 __all__ = [
     "VERSION",
+    "Density",
     "Graph",
     "Program",
     "available_threads",
@@ -39,3 +40,12 @@ class Graph:
 @final
 class Program:
     def evaluate(self, points: NDArray[np.float64]) -> NDArray[np.float64]: ...
+
+@final
+class Density:
+    @property
+    def dimension(self) -> int: ...
+    @property
+    def recorded(self) -> int: ...
+    @property
+    def has_gradient(self) -> bool: ...

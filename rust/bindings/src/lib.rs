@@ -1,5 +1,6 @@
 //! The extension module `ulam._core`. It converts arguments, releases the GIL and maps errors, and does no more.
 
+mod density;
 mod errors;
 mod graph;
 mod monitor;
@@ -13,6 +14,9 @@ mod _core {
 
     #[pymodule_export]
     use crate::graph::{PyGraph, PyProgram, operation_arities};
+
+    #[pymodule_export]
+    use crate::density::PyDensity;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
