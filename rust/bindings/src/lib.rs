@@ -1,8 +1,10 @@
 //! The extension module `ulam._core`. It converts arguments, releases the GIL and maps errors, and does no more.
 
+mod callback;
 mod density;
 mod errors;
 mod graph;
+mod integrate;
 mod monitor;
 
 use pyo3::prelude::*;
@@ -16,7 +18,12 @@ mod _core {
     use crate::graph::{PyGraph, PyProgram, operation_arities};
 
     #[pymodule_export]
+    use crate::callback::{callback_program, native_program};
+    #[pymodule_export]
     use crate::density::PyDensity;
+
+    #[pymodule_export]
+    use crate::integrate::{PyIntegration, PyProblem};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -3,6 +3,7 @@
 pub mod error;
 pub mod exec;
 pub mod graph;
+pub mod integrate;
 pub mod math;
 pub mod random;
 pub mod runtime;

@@ -40,7 +40,7 @@ macro_rules! operations {
                     let mut all_covered = true;
                     operations!(@each out, $arguments, _result, all_covered &= $covered);
                     if !all_covered {
-                        operations!(@each out, $arguments, result, if !$covered { *result = $exact });
+                        operations!(@each out, $arguments, result, *result = if $covered { *result } else { $exact });
                     }
                 )?
             })+

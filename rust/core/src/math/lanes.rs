@@ -39,6 +39,12 @@ impl Lanes {
         Self::reduce::<LANES>(|lane| self[lane], |a, b| a + b)
     }
 
+    /// The sum of the magnitudes.
+    #[inline(always)]
+    pub fn size(&self) -> f64 {
+        Self::reduce::<LANES>(|lane| self[lane].abs(), |a, b| a + b)
+    }
+
     #[inline(always)]
     pub fn dot(&self, other: &Self) -> f64 {
         Self::reduce::<LANES>(|lane| self[lane] * other[lane], |a, b| a + b)

@@ -1,10 +1,12 @@
 //! Counter-based random streams, and scrambled Sobol points.
 
+mod sobol;
 mod uniform;
 
 use rand::SeedableRng;
 
-pub use uniform::UniformLanes;
+pub use sobol::{MAX_SOBOL_DIMENSION, Scramble, SobolAxis};
+pub use uniform::{BlockKey, UniformLanes};
 
 pub type Stream = rand_chacha::ChaCha8Rng;
 
@@ -13,7 +15,7 @@ pub type Stream = rand_chacha::ChaCha8Rng;
 pub enum Purpose {
     Points = 1,
     Scramble = 2,
-    Acceptance = 3,
+    Events = 3,
 }
 
 /// The stream for one chunk or chain. It depends on its key alone, never on which thread asks or when.

@@ -7,7 +7,7 @@ use crate::math::Lanes;
 
 const GENERATORS: usize = 16;
 
-/// Interleaved xoshiro256++ generators (Blackman and Vigna 2021), seeded from a keyed stream.
+/// Interleaved xoshiro256++ generators (Blackman and Vigna 2021), started afresh for each block of points.
 ///
 /// ChaCha alone would cost more than a simple integrand does. These use only additions, shifts and exclusive ors,
 /// so they vectorise on every instruction set and give the same numbers on each.
@@ -15,11 +15,29 @@ pub struct UniformLanes {
     state: [[u64; GENERATORS]; 4],
 }
 
-impl UniformLanes {
+/// Gives the generators of any block from its number.
+pub struct BlockKey([[u64; GENERATORS]; 4]);
+
+impl BlockKey {
     pub fn new(mut stream: Stream) -> Self {
-        Self { state: std::array::from_fn(|_| std::array::from_fn(|_| stream.next_u64())) }
+        Self(std::array::from_fn(|_| std::array::from_fn(|_| stream.next_u64())))
     }
 
+    /// Each word of the state is output number `block` of its own SplitMix64 sequence.
+    #[inline(always)]
+    pub fn generators(&self, block: u64) -> UniformLanes {
+        let mut state = self.0;
+        for word in state.as_flattened_mut() {
+            let mut bits = word.wrapping_add(block.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+            bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+            bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+            *word = bits ^ bits >> 31;
+        }
+        UniformLanes { state }
+    }
+}
+
+impl UniformLanes {
     /// Fills the lanes with numbers strictly between 0 and 1.
     #[inline(always)]
     pub fn fill(&mut self, out: &mut Lanes) {
@@ -67,14 +85,14 @@ mod tests {
     }
 
     #[test]
-    fn streams_of_neighbouring_chunks_are_uncorrelated() {
-        let chunks = 2000;
-        let centred = |chunk| {
+    fn neighbouring_blocks_are_uncorrelated() {
+        let blocks = 2000;
+        let centred = |block| {
             let mut out = Lanes::ZERO;
-            UniformLanes::new(stream(0, Purpose::Points, 0, chunk)).fill(&mut out);
+            BlockKey::new(stream(0, Purpose::Points, 0, 0)).generators(block).fill(&mut out);
             Lanes(out.map(|u| (u - 0.5) * 12f64.sqrt()))
         };
-        let total: f64 = (0..chunks).map(|chunk| centred(chunk).dot(&centred(chunk + 1))).sum();
-        assert!(total.abs() < 4.0 * (chunks as f64 * LANES as f64).sqrt());
+        let total: f64 = (0..blocks).map(|block| centred(block).dot(&centred(block + 1))).sum();
+        assert!(total.abs() < 4.0 * (blocks as f64 * LANES as f64).sqrt());
     }
 }

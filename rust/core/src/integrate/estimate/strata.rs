@@ -1,0 +1,194 @@
+//! Stratified sampling in pairs. With one cube, it is plain or importance sampling.
+//!
+//! Neighbouring lanes hold two independent points of one cube. Their difference has the variance of their sum and a
+//! mean of zero, so errors come from sums over lanes, with no loop over cubes and no cancellation.
+
+use std::ops::Range;
+
+use super::grid::Cube;
+use super::{Covariance, Estimate, Grid, GridSettings, Iteration, Tallies, Tally};
+use crate::Result;
+use crate::integrate::sweep::{Drawn, Evaluated, Stage, sweep};
+use crate::integrate::{Map, Problem};
+use crate::math::{LANES, Lanes, Math, ROUNDER, at_most};
+use crate::random::{BlockKey, Purpose, stream};
+use crate::runtime::Runtime;
+
+const PAIRS: usize = LANES / 2;
+
+#[derive(Clone, Debug)]
+pub struct StrataEstimator {
+    pub grid: Grid,
+    pub settings: GridSettings,
+    /// One over the size of each output, so that all have an equal say in where points go.
+    pub importance: Vec<f64>,
+    pub full_covariance: bool,
+    pub total: Estimate,
+}
+
+impl StrataEstimator {
+    /// Runs an iteration and lets the grid learn from it, without adding it to the total.
+    pub fn trial(
+        &mut self,
+        problem: &Problem,
+        runtime: &Runtime,
+        map: &Map,
+        key: (u64, u64),
+        evals: u64,
+    ) -> Result<Estimate> {
+        let pairs = (evals / 2).max(1);
+        self.grid.suit(pairs, &self.settings, map);
+        let cubes = self.grid.cube_count();
+        let pairs = pairs.max(cubes as u64);
+        let learns = cubes > 1 && self.settings.damping > 0.0;
+        let stage = StrataStage {
+            strata: &self.grid.strata,
+            starts: self.grid.allocate(pairs, self.settings.damping),
+            key: BlockKey::new(stream(key.0, Purpose::Points, key.1, 0)),
+            map,
+            tallies: Tallies::new(problem),
+            importance: learns.then_some(&self.importance),
+            full_covariance: self.full_covariance,
+        };
+        let (mut estimate, mut learnt) = (Estimate::default(), std::mem::take(&mut self.grid.cubes));
+        learnt.resize(if learns { cubes } else { 0 }, Cube::default());
+        sweep(problem, runtime, &stage, |part| {
+            estimate.add(&part.estimate, 1.0);
+            stage.tallies.raise_floors(&estimate.weights);
+            for (cube, added) in learnt.iter_mut().skip(part.first_cube).zip(part.cubes) {
+                cube.pairs += added.pairs;
+                cube.sum += added.sum;
+                cube.squared_differences += added.squared_differences;
+            }
+        })?;
+        self.grid.cubes = learnt;
+        Ok(estimate)
+    }
+
+    /// Adds an iteration to the total. Finer strata count for more, by the variance that they save on a smooth function.
+    pub fn accept(&mut self, own: Estimate) -> Iteration {
+        let earlier = &self.total;
+        let pull =
+            |output: usize| (own.mean(output) - earlier.mean(output)) / own.sdev(output).hypot(earlier.sdev(output));
+        let pulls = (0..earlier.weights.len()).map(pull).collect();
+        self.total.add(&own, (self.grid.cube_count() as f64).powf(2.0 / self.grid.strata.len() as f64));
+        Iteration { own, total: self.total.clone(), pulls }
+    }
+}
+
+struct StrataStage<'a> {
+    strata: &'a [u32],
+    starts: Vec<u64>,
+    key: BlockKey,
+    map: &'a Map,
+    tallies: Tallies<'a>,
+    /// None where the grid does not learn.
+    importance: Option<&'a Vec<f64>>,
+    full_covariance: bool,
+}
+
+struct StrataPart {
+    tally: Tally,
+    first_cube: usize,
+    cubes: Vec<Cube>,
+    estimate: Estimate,
+}
+
+impl StrataStage<'_> {
+    fn pairs(&self) -> u64 {
+        self.starts[self.starts.len() - 1]
+    }
+
+    fn cube_of(&self, pair: u64) -> usize {
+        self.starts.partition_point(|&start| start <= pair.min(self.pairs() - 1)) - 1
+    }
+}
+
+impl Stage for StrataStage<'_> {
+    type Part = StrataPart;
+
+    fn blocks(&self) -> u64 {
+        self.pairs().div_ceil(PAIRS as u64)
+    }
+
+    /// The notes hold the number of each pair's cube, and then one over the weight that its strata give it.
+    #[inline(always)]
+    fn draw(&self, math: Math, block: u64, points: &mut [Lanes], drawn: &mut Drawn) {
+        let first = block * PAIRS as u64;
+        let count = (self.pairs() - first).min(PAIRS as u64) as usize;
+        let (mut cube, cubes_per_pair) = (self.cube_of(first), (self.starts.len() - 1) as f64 / self.pairs() as f64);
+        // Marking where cubes begin and then counting the marks has no branch to mispredict.
+        let mut begins = [0u8; PAIRS];
+        for &start in self.starts[cube + 1..].iter().take_while(|&&start| start < first + count as u64) {
+            begins[(start - first) as usize] = 1;
+        }
+        let (cubes, densities) = drawn.notes.split_at_mut(PAIRS);
+        for pair in 0..PAIRS {
+            cube += begins[pair] as usize;
+            cubes[pair] = cube as i64 as f64;
+            densities[pair] = (self.starts[cube + 1] - self.starts[cube]) as i64 as f64 * cubes_per_pair;
+        }
+        let mut rest = Lanes::ZERO;
+        for pair in 0..PAIRS {
+            rest.as_chunks_mut().0[pair] = [cubes[pair]; 2];
+            drawn.weights.as_chunks_mut().0[pair] = [1.0 / densities[pair]; 2];
+        }
+        let mut generators = self.key.generators(block);
+        for (coordinate, &strata) in points.iter_mut().zip(self.strata) {
+            generators.fill(coordinate);
+            if strata > 1 {
+                let (strata, width) = (f64::from(strata), 1.0 / f64::from(strata));
+                for lane in 0..LANES {
+                    let quotient = (math.mul_add(rest[lane] + 0.5, width, -0.5) + ROUNDER) - ROUNDER;
+                    let stratum = math.mul_add(quotient, -strata, rest[lane]);
+                    coordinate[lane] = at_most((stratum + coordinate[lane]) * width, 1.0 - f64::EPSILON);
+                    rest[lane] = quotient;
+                }
+            }
+        }
+        self.map.apply(math, points, &mut drawn.weights);
+        drawn.count = 2 * count;
+    }
+
+    fn start(&self, blocks: Range<u64>) -> StrataPart {
+        let (first_cube, last_cube) =
+            (self.cube_of(blocks.start * PAIRS as u64), self.cube_of(blocks.end * PAIRS as u64 - 1));
+        let cubes = vec![Cube::default(); if self.importance.is_some() { last_cube + 1 - first_cube } else { 0 }];
+        StrataPart { tally: self.tallies.start(), first_cube, cubes, estimate: Estimate::default() }
+    }
+
+    #[inline(always)]
+    fn add(&self, _: Math, part: &mut StrataPart, block: &Evaluated) {
+        self.tallies.add(&mut part.tally, block);
+        part.estimate.evals += block.drawn.count as u64;
+        let Some(importance) = self.importance else { return };
+        let (cubes, densities) = block.drawn.notes.split_at(PAIRS);
+        let (mut sums, mut squares) = ([0.0; PAIRS], [0.0; PAIRS]);
+        for (weighted, importance) in block.weighted.iter().zip(importance) {
+            for (pair, [a, b]) in weighted.as_chunks().0.iter().enumerate() {
+                // The bound keeps squares finite when training badly underrated an output.
+                let scaled = |weight: f64| at_most(weight.abs() * importance * densities[pair], 1e100).copysign(weight);
+                sums[pair] += scaled(a + b);
+                squares[pair] += scaled(a - b).powi(2);
+            }
+        }
+        for pair in 0..block.drawn.count / 2 {
+            let cube = &mut part.cubes[cubes[pair] as i64 as usize - part.first_cube];
+            cube.pairs += 1.0;
+            cube.sum += sums[pair];
+            cube.squared_differences += squares[pair];
+        }
+    }
+
+    fn finish(&self, part: &mut StrataPart) {
+        let sums = std::mem::take(&mut part.tally.sums);
+        // Each deviation costs a pass over the covariance matrix, so a large matrix gets fewer.
+        let pairs_per_deviation = if self.full_covariance && sums.len() > 16 { 8 } else { 1 };
+        let deviation = |lanes: &[f64]| lanes.as_chunks().0.iter().map(|[a, b]| a - b).sum();
+        let deviations = sums.iter().flat_map(|sums| sums.chunks(2 * pairs_per_deviation).map(deviation)).collect();
+        part.estimate.covariance = Covariance::from_deviations(deviations, sums.len(), self.full_covariance);
+        part.estimate.norm = part.estimate.evals as f64;
+        part.estimate.sums = sums.iter().map(Lanes::sum).collect();
+        part.estimate.weights = std::mem::take(&mut part.tally.weights);
+    }
+}
