@@ -1,5 +1,5 @@
-from collections.abc import Sequence
-from typing import final
+from collections.abc import Callable, Sequence
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,16 +8,24 @@ __all__ = [
     "VERSION",
     "Density",
     "Graph",
+    "Integration",
+    "Problem",
     "Program",
     "available_threads",
+    "callback_program",
     "instruction_set",
     "instruction_sets",
+    "native_program",
     "operation_arities",
 ]
 
 VERSION: str
 
 def available_threads() -> int: ...
+def callback_program(
+    function: Callable[[NDArray[np.float64]], NDArray[np.float64]], inputs: int, outputs: int, batched: bool
+) -> Program: ...
+def native_program(owner: object, address: int, form: str, inputs: int, user_data: int) -> Program: ...
 def instruction_set() -> str: ...
 def instruction_sets() -> list[str]: ...
 def operation_arities() -> dict[str, int]: ...
@@ -49,3 +57,30 @@ class Density:
     def recorded(self) -> int: ...
     @property
     def has_gradient(self) -> bool: ...
+
+@final
+class Problem:
+    def __new__(
+        cls,
+        integrand: Program,
+        ranges: Sequence[tuple[float, float] | tuple[Program, bool]],
+        histograms: Sequence[tuple[Program, Sequence[float]]],
+        partners: Sequence[int],
+    ) -> Problem: ...
+    def instructions(self) -> int | None: ...
+    def locate(self, point: Sequence[float]) -> list[float]: ...
+    def events(
+        self,
+        map: Sequence[NDArray[np.float64]],
+        count: int,
+        most_trials: int | None,
+        seed: int,
+        threads: int,
+        progress: Callable[[int, int], object] | None,
+    ) -> tuple[NDArray[np.float64], float]: ...
+
+@final
+class Integration:
+    def __new__(cls, problem: Problem, settings: object, map: Sequence[NDArray[np.float64]] | None) -> Integration: ...
+    def finish(self, threads: int, progress: Callable[[int, int], object] | None) -> None: ...
+    def report(self) -> dict[str, Any]: ...

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ulam.errors import ReliabilityWarning
@@ -36,3 +37,19 @@ def warn_if_unreliable(result: Result) -> None:
     while frame.f_back is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "ulam":
         frame, level = frame.f_back, level + 1
     warnings.warn(" ".join(["This result is not reliable.", *result.warnings]), ReliabilityWarning, stacklevel=level)
+
+
+class Text(str):
+    """Text that a prompt or notebook shows as it is."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def text_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

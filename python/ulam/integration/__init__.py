@@ -1,0 +1,1 @@
+"""Integration: posing an integral for the core, and reading its result."""
