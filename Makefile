@@ -1,0 +1,56 @@
+# Every target does its own set-up. It needs Python 3.11 or later, and Rust.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(abspath $(VENV))/bin
+SOURCES := $(shell find rust python -type f -not -name '*.so' -not -name '*.pyc') Cargo.toml Cargo.lock pyproject.toml
+
+.PHONY: run test lint format coverage-study benchmarks clean
+
+run: build/installed
+	$(BIN)/ulam integrate "sin(x*y)" x=0:1 y=0:x --rtol 1e-6 --iterations
+
+# The tests import the installed wheel: python/ is not on their path.
+test: build/installed build/group-test lint
+	cargo test --quiet -p ulam-core
+	cd build && $(BIN)/python -m mypy.stubtest ulam._core --ignore-disjoint-bases
+	$(BIN)/pytest
+
+lint: build/installed build/group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	cargo fmt --check
+	PYO3_PYTHON=$(BIN)/python cargo clippy --quiet --all-targets -- -D warnings
+
+format: build/group-lint
+	$(BIN)/ruff format .
+	cargo fmt
+
+coverage-study: build/installed build/group-peers
+	PYTHONPATH=tests $(BIN)/python benchmarks/integration_coverage.py
+
+benchmarks: build/installed build/group-peers
+	PYTHONPATH=tests $(BIN)/python benchmarks/integration_speed.py
+
+clean:
+	rm -rf build dist target $(VENV)
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet "pip>=25.1"
+
+build/group-%: pyproject.toml $(VENV)/pyvenv.cfg
+	$(BIN)/pip install --quiet --group $*
+	mkdir -p build && touch $@
+
+# The wheel is built from the sdist, so a file that the sdist lacks fails here and not on a user's machine.
+build/installed: $(SOURCES) build/group-build
+	rm -rf dist build/sdist && mkdir -p build/sdist
+	$(BIN)/maturin sdist --out dist
+	tar -xmzf dist/*.tar.gz -C build/sdist --strip-components=1
+	cd build/sdist && $(BIN)/maturin build --release --locked -i $(BIN)/python --target-dir $(abspath target) --out $(abspath dist)
+	$(BIN)/pip install --quiet dist/*.whl
+	$(BIN)/pip install --quiet --force-reinstall --no-deps dist/*.whl
+	touch $@
+
+.PRECIOUS: build/group-%
