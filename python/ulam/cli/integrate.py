@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> ulam.Integral:
 
 def _read_names(words: list[str]) -> tuple[dict[str, tuple[str, ...]] | list[tuple[str, ...]], dict[str, object]]:
     from ulam import _core
-    from ulam.language.formula import build_formula
+    from ulam.language.formula import build_real
 
     limits, params = {}, dict[str, object]()
     for word in words:
@@ -54,7 +54,7 @@ def _read_names(words: list[str]) -> tuple[dict[str, tuple[str, ...]] | list[tup
         if match := _LIMITS.fullmatch(value):
             limits[name] = match.groups()
         else:
-            params[name] = build_formula(value, _core.Graph(), params, f"the value of {name}").values
+            params[name] = build_real(value, _core.Graph(), params, f"the value of {name}").values
     if not limits:
         raise ulam.InputError("No variable has limits. Give them with a colon, as in x=0:1.")
     if len(limits) == 1 and (vector := _VECTOR.fullmatch(next(iter(limits)))):

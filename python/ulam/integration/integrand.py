@@ -45,7 +45,7 @@ def _from_graph(value: Any, region: Region) -> Integrand:
     is_dict = isinstance(value, Mapping)
     entries, nodes = [], []
     for key, part in value.items() if is_dict else [(None, value)]:
-        if isinstance(part, Expr):
+        if type(part) is Expr:
             entries.append(Entry(key, part.shape))
             nodes.append(part.node)
         else:

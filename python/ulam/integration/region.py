@@ -9,7 +9,7 @@ import numpy as np
 
 from ulam import _core
 from ulam.errors import InputError
-from ulam.language.formula import build_formula
+from ulam.language.formula import build_formula, build_real
 from ulam.language.source import normalised
 from ulam.language.symbolic import Expr, lift, new_input, real_array
 
@@ -95,10 +95,10 @@ class Region:
 
     def _limit_formula(self, text: str, axis: int, what: str) -> Any:
         try:
-            return build_formula(text, self.graph, self.earlier(axis) | self.params, what)
+            return build_real(text, self.graph, self.earlier(axis) | self.params, what)
         except InputError as error:
             try:
-                self.formula(text, what)
+                build_real(text, self.graph, self.variables | self.params, what)
             except InputError:
                 raise error from None
             raise InputError(f"{error}\nA limit may use only earlier variables. List the outer ones first.") from None

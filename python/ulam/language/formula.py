@@ -8,6 +8,7 @@ from typing import Any
 
 from ulam import _core
 from ulam.errors import InputError, did_you_mean
+from ulam.language.complex import Complex, as_complex, lift_number
 from ulam.language.functions import CONSTANTS, FUNCTIONS
 from ulam.language.source import PlacedError, Source, normalised
 from ulam.language.symbolic import Expr, known_integer, known_integers, known_values, lift, stack
@@ -33,7 +34,7 @@ _OPERATORS: dict[type[ast.AST], Callable[[Expr, Expr], Expr]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
 }
-_MODULES = frozenset(["math", "np", "numpy", "linalg", "scipy", "special"])
+_MODULES = frozenset(["math", "cmath", "np", "numpy", "linalg", "scipy", "special"])
 _NOT_ALLOWED = "this is not part of the formula language"
 
 
@@ -46,12 +47,31 @@ class Formula:
         self._passes = 1
         self._loop_work = 0
 
-    def build(self, node: ast.expr | None = None) -> Expr:
-        """The value of `node`, or of the whole source."""
+    def build(self, node: ast.expr | None = None, *, real: bool = True) -> Expr:
+        """The value of `node`, or of the whole source. It may be Complex only if `real` is false."""
+        node = node or self.source.tree
         try:
-            return self.value(node or self.source.tree)
+            value = self.value(node)
         except RecursionError:
             raise self.source.too_deep() from None
+        if real and isinstance(value, Complex):
+            raise self.source.error(node, "this is complex, and must be real; take real(...), imag(...) or abs(...)")
+        return value
+
+    def build_outputs(self) -> Expr | dict[str, Expr]:
+        """The whole source, which may be complex, or a dict of named outputs."""
+        if not isinstance(tree := self.source.tree, ast.Dict):
+            return self.build(real=False)
+        outputs: dict[str, Expr] = {}
+        for key, value in zip(tree.keys, tree.values, strict=True):
+            if not (isinstance(key, ast.Constant) and isinstance(key.value, str)):
+                raise self.source.error(key or value, 'an output\'s name goes in quotes, as in {"a": x, "b": x^2}')
+            if key.value in outputs:
+                raise self.source.error(key, "two outputs have this name")
+            outputs[key.value] = self.build(value, real=False)
+        if not outputs:
+            raise self.source.error(tree, "there are no outputs")
+        return outputs
 
     def value(self, node: ast.expr) -> Expr:
         try:
@@ -65,14 +85,17 @@ class Formula:
             raise self.source.error(node, str(error)) from None
 
     def _constant(self, node: ast.Constant) -> Expr:
-        if not isinstance(node.value, int | float):
-            raise InputError("this is not a real number")
-        return lift(self.graph, float(node.value))
+        if not isinstance(node.value, int | float | complex):
+            raise InputError("this is not a number")
+        return lift_number(self.graph, node.value + 0.0)
+
+    def _dict(self, node: ast.Dict) -> Expr:
+        raise InputError("named outputs in {braces} must be the whole of an integrand")
 
     def _name(self, node: ast.Name) -> Expr:
         name = self.source.name(node.id)
         if name in self.names:
-            self.names[name] = value = lift(self.graph, self.names[name])
+            self.names[name] = value = lift_number(self.graph, self.names[name])
             return value
         if name in CONSTANTS:
             return lift(self.graph, CONSTANTS[name])
@@ -95,6 +118,8 @@ class Formula:
             return lift(self.graph, CONSTANTS[name])
         if node.attr == "T":
             return self.value(node.value).T
+        if node.attr in ("real", "imag"):
+            return FUNCTIONS[node.attr](self.value(node.value))
         raise InputError(_NOT_ALLOWED)
 
     def _is_module(self, node: ast.expr) -> bool:
@@ -170,6 +195,8 @@ class Formula:
     def _function(self, node: ast.expr) -> tuple[Callable[..., Expr], str]:
         if isinstance(node, ast.Attribute) and self._is_module(node.value):
             name = self.source.name(node.attr)
+            if ast.unparse(node.value) == "cmath" and name in FUNCTIONS:
+                return lambda *operands: FUNCTIONS[name](*(as_complex(self.graph, z) for z in operands)), name
             # NumPy's remainder has the sign of the divisor, unlike that of math.
             if name == "remainder" and ast.unparse(node.value) != "math":
                 name = "mod"
@@ -242,7 +269,7 @@ class Formula:
 
 
 def _known_truth(condition: Expr) -> bool | None:
-    values = condition.values
+    values = (condition != 0 if isinstance(condition, Complex) else condition).values
     return None if values is None or values.ndim else bool(values)
 
 
@@ -252,5 +279,13 @@ def _is_condition(node: ast.expr) -> bool:
     return isinstance(node, ast.Compare | ast.BoolOp)
 
 
-def build_formula(text: str, graph: _core.Graph, names: Mapping[str, Any], what: str = "the formula") -> Expr:
+def build_formula(
+    text: str, graph: _core.Graph, names: Mapping[str, Any], what: str = "the formula"
+) -> Expr | dict[str, Expr]:
+    """An array, real or Complex, or a dict of them."""
+    return Formula(Source(text, what), graph, names).build_outputs()
+
+
+def build_real(text: str, graph: _core.Graph, names: Mapping[str, Any], what: str = "the formula") -> Expr:
+    """One real array. Anything else is an InputError that shows its place."""
     return Formula(Source(text, what), graph, names).build()

@@ -9,6 +9,8 @@ import numpy as np
 
 from ulam import _core
 from ulam.errors import InputError
+from ulam.language.complex import Complex, angle, conjugate, imaginary_part, real_part
+from ulam.language.special import SPECIAL_FUNCTIONS
 from ulam.language.symbolic import Expr, known_integer, known_integers, known_values, lift
 
 CONSTANTS = {"pi": math.pi, "π": math.pi, "tau": math.tau, "e": math.e, "inf": math.inf, "∞": math.inf}
@@ -51,7 +53,7 @@ def _log(x: Expr, base: Expr | None = None) -> Expr:
 
 
 def _is_finite(x: Expr) -> Expr:
-    return abs(x) < math.inf
+    return _is_finite(x.real) * _is_finite(x.imag) if isinstance(x, Complex) else abs(x) < math.inf
 
 
 def _logsumexp(x: Expr, *others: Expr, axis: Expr | None = None) -> Expr:
@@ -74,7 +76,8 @@ def _mean(x: Expr, *, axis: Expr | None = None) -> Expr:
 
 
 def _norm(x: Expr, *, axis: Expr | None = None) -> Expr:
-    return (x * x).reduce("sum", _axis(axis)).apply("sqrt")
+    squares = x.real * x.real + x.imag * x.imag if isinstance(x, Complex) else x * x
+    return squares.reduce("sum", _axis(axis)).apply("sqrt")
 
 
 def _dot(x: Expr, y: Expr) -> Expr:
@@ -145,6 +148,12 @@ def _linspace(start: Expr, stop: Expr, num: Expr | None = None) -> Expr:
 
 FUNCTIONS: dict[str, Callable[..., Expr]] = {
     **{name: _core_operation(name, arity) for name, arity in _core.operation_arities().items()},
+    **SPECIAL_FUNCTIONS,
+    "complex": lambda real, imag: Complex(lift(real.graph, real), lift(real.graph, imag)),
+    "real": real_part,
+    "imag": imaginary_part,
+    "conj": conjugate,
+    "angle": angle,
     "log": _log,
     "exp2": lambda x: 2.0**x,
     "ldexp": lambda x, exponent: x * 2.0**exponent,
@@ -205,6 +214,8 @@ _OTHER_SPELLINGS = {
     "asinh": ["arcsinh"],
     "acosh": ["arccosh"],
     "atanh": ["arctanh"],
+    "angle": ["phase"],
+    "conj": ["conjugate"],
     "degrees": ["rad2deg"],
     "radians": ["deg2rad"],
     "divide": ["true_divide"],

@@ -17,7 +17,7 @@ from ulam.errors import InputError
 def _operator(name: str, *, swapped: bool = False) -> Callable[[Expr, Any], Expr]:
     def method(self: Expr, other: Any) -> Expr:
         graph = self.graph
-        other_node = lift(graph, other).node
+        other_node = (other if type(other) is Expr else lift(graph, other)).node
         return Expr(graph, graph.apply(name, (other_node, self.node) if swapped else (self.node, other_node)))
 
     return method
@@ -53,8 +53,16 @@ class Expr:
 
     def apply(self, name: str, *others: Any) -> Expr:
         """The core's elementwise operation of that name, with this as its first operand."""
-        graph = self.graph
-        return Expr(graph, graph.apply(name, [self.node, *(lift(graph, other).node for other in others)]))
+        graph, nodes = self.graph, [self.node]
+        for other in others:
+            if type(other) is not Expr and isinstance(other, Expr):
+                return other.promote(self).apply(name, *others)
+            nodes.append(lift(graph, other).node)
+        return Expr(graph, graph.apply(name, nodes))
+
+    def promote(self, other: Any) -> Expr:
+        """`other` as an array of this one's kind, real or complex."""
+        return lift(self.graph, other)
 
     def where(self, if_true: Any, if_false: Any) -> Expr:
         return self.apply("where", if_true, if_false)
@@ -99,8 +107,19 @@ class Expr:
             # The general way costs as much as the array is long.
             if not -shape[0] <= key < shape[0]:
                 raise InputError(f"index {key} is out of range: the {shape[0]} elements are 0 to {shape[0] - 1}")
-            return Expr(self.graph, self.graph.gather(self.node, np.array(key % shape[0], np.uint32)))
+            return self.gathered(np.array(key % shape[0], np.uint32))
         return self.rearranged(lambda positions: positions[key])
+
+    def gathered(self, positions: NDArray[np.uint32]) -> Expr:
+        """The elements at these flat positions."""
+        return Expr(self.graph, self.graph.gather(self.node, positions))
+
+    def broadcast(self, shape: Sequence[int]) -> Expr:
+        return self if self.shape == shape else self.rearranged(lambda positions: np.broadcast_to(positions, shape))
+
+    def joined(self, parts: Sequence[Expr], shape: Sequence[int]) -> Expr:
+        """As `join`, for parts that this one's kind can hold."""
+        return Expr(self.graph, self.graph.concat([part.node for part in parts], shape))
 
     def rearranged(self, rearrange: Callable[[NDArray[np.uint32]], Any]) -> Expr:
         """The elements as `rearrange` moves those of a NumPy array of this shape."""
@@ -108,7 +127,7 @@ class Expr:
             positions = rearrange(np.arange(self.size, dtype=np.uint32).reshape(self.shape))
         except (IndexError, ValueError, OverflowError) as error:
             raise InputError(str(error)) from None
-        return Expr(self.graph, self.graph.gather(self.node, np.asarray(positions, np.uint32)))
+        return self.gathered(np.asarray(positions, np.uint32))
 
     def reshape(self, shape: Sequence[int]) -> Expr:
         return Expr(self.graph, self.graph.concat([self.node], shape))
@@ -123,7 +142,7 @@ class Expr:
     def reduce(self, name: str, axis: int | None = None) -> Expr:
         """The "sum", "prod", "min" or "max" along an axis, or of all the elements."""
         if axis is None:
-            return self.ravel().reduce(name, 0)
+            return self.ravel().reduce(name, 0) if self.shape else self
         if not -self.ndim <= axis < self.ndim:
             raise InputError(f"there is no axis {axis} in an array of shape {self.shape}")
         return Expr(self.graph, self.graph.reduce(name, self.node, axis % self.ndim))
@@ -155,6 +174,8 @@ def lift(graph: _core.Graph, value: Any) -> Expr:
         return value
     if type(value) is float:
         return Expr(graph, graph.number(value))
+    if isinstance(value, Expr):
+        return Expr(graph, value.node)  # A complex array has no node, and says so.
     if isinstance(value, list | tuple) and _holds_symbols(value):
         return stack([lift(graph, item) for item in value])
     return Expr(graph, graph.constant(real_array(value)))
@@ -176,16 +197,21 @@ def _is_real_object(item: object) -> bool:
 
 
 def _holds_symbols(items: Sequence[Any]) -> bool:
-    return any(type(item) is Expr or (isinstance(item, list | tuple) and _holds_symbols(item)) for item in items)
+    return any(isinstance(item, Expr) or (isinstance(item, list | tuple) and _holds_symbols(item)) for item in items)
 
 
 def stack(items: Sequence[Expr]) -> Expr:
     """Arrays of one shape, along a new first axis."""
-    graph, shape = items[0].graph, items[0].shape
+    shape = items[0].shape
     for item in items:
         if item.shape != shape:
             raise InputError(f"the items of a list must have one shape, but these have {shape} and {item.shape}")
-    return Expr(graph, graph.concat([item.node for item in items], (len(items), *shape)))
+    return join(items, (len(items), *shape))
+
+
+def join(parts: Sequence[Expr], shape: Sequence[int]) -> Expr:
+    """The elements of each part in turn, in this shape."""
+    return next((part for part in parts if type(part) is not Expr), parts[0]).joined(parts, shape)
 
 
 def known_values(value: Expr, what: str) -> NDArray[np.float64]:
