@@ -1,0 +1,165 @@
+"""Respells the bytecode of CPython 3.11 to 3.13 as one small set of instructions, and finds its loops."""
+
+import dis
+import functools
+import inspect
+import sys
+from types import CodeType
+from typing import Any
+
+from ulam.tracing.refusal import Decline
+
+VERSION = sys.version_info[:2]
+_KNOWN_VERSIONS = [(3, 11), (3, 12), (3, 13)]
+
+Instruction = tuple[str, Any]
+
+_IGNORED = {"RESUME", "NOP", "PRECALL", "EXTENDED_ARG", "COPY_FREE_VARS", "KW_NAMES"}
+_BY_VALUE = {"LOAD_CONST", "STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "IMPORT_NAME", "IMPORT_FROM"}
+_SAME_AS = {"LOAD_FAST_CHECK": "LOAD_FAST", "LOAD_CLOSURE": "LOAD_FAST", "RERAISE": "RAISE_VARARGS"}
+_UNARY = {"UNARY_NEGATIVE": "-", "UNARY_POSITIVE": "+", "UNARY_INVERT": "~"}
+_INTRINSICS = {"INTRINSIC_UNARY_POSITIVE": ("UNARY", "+"), "INTRINSIC_LIST_TO_TUPLE": ("LIST_TO_TUPLE", None)}
+_JUMPS = {"JUMP", "JUMP_IF_TRUE", "JUMP_IF_FALSE", "FOR_ITER"}
+_ENDS = {"JUMP", "RETURN_VALUE", "RAISE_VARARGS"}
+_READS_SLOT = {"LOAD_FAST", "LOAD_FAST_AND_CLEAR", "LOAD_DEREF", "STORE_DEREF", "MAKE_CELL"}
+
+
+def _respelt(op: dis.Instruction, keywords: tuple[str, ...]) -> list[Instruction]:
+    name, arg, value = _SAME_AS.get(op.opname, op.opname), op.arg or 0, op.argval
+    if name in _IGNORED:
+        return []
+    if name in _BY_VALUE:
+        return [(name, value)]
+    if name in _UNARY:
+        return [("UNARY", _UNARY[name])]
+    if name.startswith("POP_JUMP"):
+        if name.endswith("NONE"):
+            return [("LOAD_CONST", None), ("IS_OP", "NOT" in name), ("JUMP_IF_TRUE", value)]
+        return [("JUMP_IF_TRUE" if name.endswith("TRUE") else "JUMP_IF_FALSE", value)]
+    # A call takes its callable and a NULL in either order, so the versions need not be told apart.
+    null: list[Instruction] = [("PUSH_NULL", None)]
+    match name:
+        case "JUMP_FORWARD" | "JUMP_BACKWARD" | "JUMP_BACKWARD_NO_INTERRUPT":
+            return [("JUMP", value)]
+        case "JUMP_IF_TRUE_OR_POP" | "JUMP_IF_FALSE_OR_POP":
+            return [("COPY", 1), (name.removesuffix("_OR_POP"), value), ("POP_TOP", None)]
+        case "FOR_ITER":
+            return [(name, value)]
+        case "END_FOR":
+            # The loop has dropped its iterator. In 3.13 a POP_TOP follows, which needs something to drop.
+            return null * (VERSION >= (3, 13))
+        case "LOAD_GLOBAL":
+            return [(name, value), *null * (arg & 1)][:: 1 if VERSION >= (3, 13) else -1]
+        case "LOAD_ATTR" | "LOAD_METHOD":
+            return [("LOAD_ATTR", value), *null * (name == "LOAD_METHOD" or (VERSION >= (3, 12) and arg & 1))]
+        case "LOAD_SUPER_ATTR":
+            return [(name, value), *null * (arg & 1)]
+        case "LOAD_FAST_LOAD_FAST" | "STORE_FAST_LOAD_FAST" | "STORE_FAST_STORE_FAST":
+            first, second, _ = name.split("_FAST")
+            return [(f"{first}_FAST", arg >> 4), (f"{second[1:]}_FAST", arg & 15)]
+        case "RETURN_CONST":
+            return [("LOAD_CONST", value), ("RETURN_VALUE", None)]
+        case "RETURN_GENERATOR":
+            return null
+        case "BINARY_OP":
+            return [("BINARY_OP", op.argrepr)]
+        case "COMPARE_OP":
+            return [("BINARY_OP", value), *[("TO_BOOL", None)] * (VERSION >= (3, 13) and arg & 16 > 0)]
+        case "BINARY_SLICE" | "STORE_SLICE":
+            return [("BUILD_SLICE", 2), (name.replace("SLICE", "SUBSCR"), None)]
+        case "CALL":
+            return [(name, (arg, keywords))]
+        case "CALL_INTRINSIC_1" if op.argrepr in _INTRINSICS:
+            return [_INTRINSICS[op.argrepr]]
+        case "FORMAT_VALUE":
+            return [("FORMAT", (arg & 3, arg & 4))]
+        case "FORMAT_SIMPLE" | "FORMAT_WITH_SPEC":
+            return [("FORMAT", (0, name == "FORMAT_WITH_SPEC"))]
+        case "CONVERT_VALUE":
+            return [("FORMAT", (arg, False))]
+    return [(name, arg)]
+
+
+class Listing:
+    """The instructions of one code object. A jump's argument is the place just after a LABEL."""
+
+    def __init__(self, code: CodeType) -> None:
+        if sys.implementation.name != "cpython" or VERSION not in _KNOWN_VERSIONS:
+            raise Decline(f"functions are compiled on CPython 3.11 to 3.13, and this is {VERSION[0]}.{VERSION[1]}")
+        if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+            raise Decline(f"`{code.co_name}` is asynchronous")
+        self.code = code
+        cells = [name for name in code.co_cellvars if name not in code.co_varnames]
+        self.slot_names = (*code.co_varnames, *cells, *code.co_freevars)
+        self.instructions = self._decoded()
+        names = [name for name, _ in self.instructions]
+        # The handler of a `with` passes its exception on, since only `np.errstate` is allowed there.
+        self.catches = names.count("PUSH_EXC_INFO") > names.count("WITH_EXCEPT_START")
+        self.loop_ends = self._loop_ends()
+        self.raises = self._sure_to_raise()
+
+    def _decoded(self) -> list[Instruction]:
+        ops = list(dis.get_instructions(self.code))
+        targets = {op.argval for op in ops if op.opcode in dis.hasjrel}
+        listed: list[Instruction] = []
+        places, keywords = {}, ()
+        for op in ops:
+            if op.offset in targets:
+                listed.append(("LABEL", None))
+                places[op.offset] = len(listed)
+            listed += _respelt(op, keywords)
+            if op.opname in ("KW_NAMES", "CALL"):
+                keywords = self.code.co_consts[op.arg or 0] if op.opname == "KW_NAMES" else ()
+        return [(name, places[arg] if name in _JUMPS else arg) for name, arg in listed]
+
+    def _successors(self, place: int) -> list[int]:
+        name, arg = self.instructions[place]
+        return [arg] * (name in _JUMPS) + [place + 1] * (name not in _ENDS)
+
+    @functools.cached_property
+    def _reachable(self) -> list[int]:
+        """The places outside exception handlers."""
+        seen, pending = set(), [0]
+        while pending:
+            if (place := pending.pop()) not in seen:
+                seen.add(place)
+                pending += self._successors(place)
+        return sorted(seen)
+
+    def _loop_ends(self) -> dict[int, int]:
+        """For each place that is jumped back to, the last place in its loop."""
+        ends = {target: place for place in self._reachable for target in self._successors(place) if target <= place}
+        # A `while` has two heads: `continue` goes to its test, and the test's copy at the end goes to its body.
+        for head in sorted(ends, reverse=True):
+            ends[head] = max(end for other, end in ends.items() if head <= other <= ends[head])
+        return ends
+
+    def lies_within(self, inner: int, outer: int) -> bool:
+        """Of two loops, by their heads."""
+        return outer < inner and self.loop_ends[inner] < self.loop_ends[outer]
+
+    def _sure_to_raise(self) -> set[int]:
+        places = set()
+        for place in reversed(self._reachable):
+            name = self.instructions[place][0]
+            if name not in ("RETURN_VALUE", "YIELD_VALUE") and all(to in places for to in self._successors(place)):
+                places.add(place)
+        return places
+
+    @functools.cached_property
+    def live(self) -> list[int]:
+        """For each place, a bit for each variable that may yet be read."""
+        live, before = [0] * len(self.instructions), None
+        while live != before:
+            before = live.copy()
+            for place in reversed(self._reachable):
+                name, arg = self.instructions[place]
+                for successor in self._successors(place):
+                    live[place] |= live[successor]
+                if name in _READS_SLOT or name == "DELETE_FAST":
+                    live[place] |= 1 << arg
+                elif name == "LOAD_GLOBAL" and arg == "super" and "__class__" in self.slot_names:
+                    live[place] |= 1 | 1 << self.slot_names.index("__class__")
+                elif name == "STORE_FAST":
+                    live[place] &= ~(1 << arg)
+        return live

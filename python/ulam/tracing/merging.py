@@ -1,0 +1,102 @@
+"""Makes one state of two that have reached the same place, so that n conditions cost n selections, not 2^n paths."""
+
+from types import CellType
+from typing import Any
+
+import numpy as np
+
+from ulam.tracing.heap import SPOILED, Box, Snapshot
+from ulam.tracing.paths import Junction, Path
+from ulam.tracing.state import State, is_number_array
+from ulam.tracing.values import COMPILED_TYPES, Array, Buffer, Symbol, same_mask
+
+
+class Unmergeable(Exception):
+    """The two states must go on apart."""
+
+
+class Merger:
+    def __init__(self, t: State, paths: tuple[Path, Path], first: Snapshot, second: Snapshot) -> None:
+        self.t, self.junction = t, Junction(*paths)
+        self.first, self.second = first, second
+
+    def value(self, a: Any, b: Any) -> Any:
+        if a is b:
+            return a
+        kind, other = type(a), type(b)
+        if kind is other and (kind in (int, str, range, np.int64) or (kind is float and a != 0)) and a == b:
+            return a
+        if _is_number(a) and _is_number(b):
+            x, y = self.t.symbol(a), self.t.symbol(b)
+            return Symbol(self.junction.select(x.value, y.value), x.types | y.types)
+        if kind is other is tuple:
+            return tuple(self._contents(a, b))
+        if not self.t.eager:
+            raise Unmergeable
+        if kind is other and kind in (list, dict):
+            merged = self._contents(self.first.get(id(a), a), self.second.get(id(b), b))
+            self.t.heap.merged |= {id(thing): thing for thing in (a, b, merged)}
+            return merged
+        if (kind is Array or is_number_array(a)) and (other is Array or is_number_array(b)):
+            return self._arrays(a, b)
+        raise Unmergeable
+
+    def _contents(self, a: Any, b: Any) -> Any:
+        if len(a) != len(b):
+            raise Unmergeable
+        self.t.spend(len(a))
+        if type(a) is not dict:
+            return [self.value(x, y) for x, y in zip(a, b, strict=True)]
+        if not all(x is y or (type(x) is type(y) is str and x == y) for x, y in zip(a, b, strict=True)):
+            raise Unmergeable
+        return dict(zip(a, self._contents(list(a.values()), list(b.values())), strict=True))
+
+    def _arrays(self, a: Any, b: Any) -> Array:
+        x, y = (
+            array.read(self.t.graph, saved.get(id(array.buffer))) if type(array) is Array else self.t.symbol(array)
+            for array, saved in ((a, self.first), (b, self.second))
+        )
+        alike = (x.value.shape, x.types, x.axis) == (y.value.shape, y.types, y.axis) and same_mask(x.mask, y.mask)
+        if not (alike and x.types <= COMPILED_TYPES):
+            raise Unmergeable
+        value = self.junction.select(x.value, y.value)
+        merged = Array(Buffer(value, next(iter(x.types))), x.axis, x.mask)
+        memory = [array.buffer if type(array) is Array else array for array in (a, b, merged)]
+        self.t.heap.merged |= {id(thing): thing for thing in memory}
+        return merged
+
+    def snapshot(self) -> Snapshot:
+        first, second = self.first, self.second
+        if first is second:
+            return first
+        self.t.spend(len(first) // 4)
+        merged = first | second
+        for key, saved in first.items():
+            if merged[key] is not saved:
+                merged[key] = self._object(self.t.heap.objects[key], saved, second[key])
+        return merged
+
+    def _object(self, thing: Any, a: Any, b: Any) -> Any:
+        if type(thing) is Buffer:
+            if thing.dtype not in COMPILED_TYPES:
+                raise Unmergeable
+            whole = Array(thing)
+            return self.junction.select(whole.read(self.t.graph, a).value, whole.read(self.t.graph, b).value)
+        if type(thing) in (list, dict):
+            return self._contents(a, b)
+        try:
+            if type(thing) is CellType:
+                return self.value(a, b)
+            assert isinstance(thing, Box)
+            if type(a) is type(b) is int and a == b:
+                return a
+            raise Unmergeable
+        except Unmergeable:
+            if self.t.eager:
+                return SPOILED
+            raise
+
+
+def _is_number(value: Any) -> bool:
+    # Whole numbers beyond 2^53 would be rounded.
+    return type(value) is Symbol or (type(value) in COMPILED_TYPES and (type(value) is not int or abs(value) < 2**53))
