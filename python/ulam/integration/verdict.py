@@ -41,6 +41,11 @@ def _explain(report: Report, problem: Problem) -> str:
                 f"Nothing non-zero was seen in {report.evals:,} evaluations. If the integrand is not zero everywhere, "
                 "narrow the limits around where it is large, or change units so that it is about 1 wide."
             )
+        case "glimpsed":
+            return (
+                "The search of the whole region hit the integrand only a few times, so another part as small may have "
+                "been missed. Raise evals, or narrow the limits."
+            )
         case "few points":
             return f"A few points carry most of {subject}, so its error cannot be judged. {_MORE_POINTS}"
         case "heavy tail":

@@ -154,6 +154,7 @@ impl PyIntegration {
         });
         let doubt = run.doubt.as_ref().map(|doubt| match doubt {
             Doubt::NothingSeen => ("nothing seen", 0, vec![]),
+            Doubt::Glimpsed => ("glimpsed", 0, vec![]),
             Doubt::FewPoints { output } => ("few points", *output, vec![]),
             Doubt::HeavyTail { output, shape } => ("heavy tail", *output, vec![*shape]),
             Doubt::Diverges { axis } => ("diverges", 0, vec![*axis as f64]),

@@ -2,7 +2,7 @@
 
 use statrs::function::gamma::checked_gamma_ur;
 
-use super::estimate::Estimate;
+use super::estimate::{Estimate, pareto_shape};
 use super::train::{Trainer, Witness, target_of};
 use super::{Map, Row};
 
@@ -15,11 +15,16 @@ const HEAVY_TAIL: f64 = 0.6;
 /// A singularity like `distance^-a` has no integral from an `a` of 1, and no method could reach it from a little below.
 const DIVERGENT_EXPONENT: f64 = 0.97;
 
+/// A part that this many points hit on average is missed once in 150 searches.
+const FEW_HITS: f64 = 5.0;
+
 const LEAST_Q: f64 = 1e-4;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Doubt {
     NothingSeen,
+    /// The search of the whole region hit the integrand so rarely that it may have missed another part as large.
+    Glimpsed,
     FewPoints {
         output: usize,
     },
@@ -41,6 +46,13 @@ pub enum Doubt {
     },
 }
 
+impl Doubt {
+    /// Whether more points through the same map could remove it.
+    pub fn may_pass(&self) -> bool {
+        !matches!(self, Self::Glimpsed | Self::Diverges { .. })
+    }
+}
+
 /// At most one doubt about the weights, for the first output that has one.
 pub fn check_weights(estimate: &Estimate, map: &Map, trainer: &Trainer) -> Option<Doubt> {
     if let Some(singularity) =
@@ -52,9 +64,7 @@ pub fn check_weights(estimate: &Estimate, map: &Map, trainer: &Trainer) -> Optio
     let (mut heaviest, mut errors) = (vec![0.0; outputs], vec![0.0; outputs]);
     for (output, weights) in estimate.weights.iter().enumerate().filter(|(_, weights)| weights.total > 0.0) {
         let (tail, error) = (weights.tail(), estimate.sdev(output) * estimate.norm);
-        let last = tail[tail.len() - 1];
-        // Hill's estimator.
-        let shape = tail.iter().map(|weight| (weight / last).ln()).sum::<f64>() / (tail.len() - 1) as f64;
+        let shape = pareto_shape(&tail);
         let is_heavy = shape > HEAVY_TAIL && tail[0] > 0.2 * error && estimate.evals > 16 * tail.len() as u64;
         if tail.iter().take(FEW_POINTS).sum::<f64>() > 0.5 * weights.total {
             return Some(Doubt::FewPoints { output });
@@ -77,7 +87,10 @@ pub fn check_weights(estimate: &Estimate, map: &Map, trainer: &Trainer) -> Optio
         let output = (0..outputs).find(|&output| target_of(output, outputs) == witness.target).unwrap_or(0);
         return Some(Doubt::LostPeak { output, point: witness.point.clone() });
     }
-    estimate.weights.iter().all(|weights| weights.total == 0.0).then_some(Doubt::NothingSeen)
+    if estimate.weights.iter().all(|weights| weights.total == 0.0) {
+        return Some(Doubt::NothingSeen);
+    }
+    (trainer.first_hits < FEW_HITS && !map.is_identity()).then_some(Doubt::Glimpsed)
 }
 
 /// How well the counted iterations agree with each other.

@@ -88,6 +88,13 @@ impl Axis {
         Self { edges }
     }
 
+    /// What falls in each bin of `other`, when equal steps of this axis's uniform coordinate hold `masses`.
+    pub fn masses_in(&self, other: &Self, masses: &[f64]) -> Vec<f64> {
+        let (total, cumulative) = (masses.iter().sum::<f64>(), Self::from_widths(masses));
+        let below = |&edge: &f64| if total > 0.0 { total * cumulative.at(self.invert(edge).0) } else { 0.0 };
+        other.edges.iter().map(below).collect::<Vec<_>>().windows(2).map(|bin| bin[1] - bin[0]).collect()
+    }
+
     /// Nearly the same density, with another number of bins.
     pub fn resampled(&self, bins: usize) -> Self {
         if bins == self.bins() {

@@ -35,6 +35,7 @@ pub struct Run {
     trainer: Trainer,
     /// The evaluations that the run expects to need in all.
     planned: u64,
+    was_offered: bool,
     phase: Phase,
 }
 
@@ -71,6 +72,7 @@ struct Tried {
 impl Run {
     /// `offered` is the map of an earlier run.
     pub fn new(problem: &Problem, settings: Settings, offered: Option<Map>) -> Result<Self> {
+        let offered = offered.filter(|map| !map.is_identity() || map.axes.len() != problem.dimension());
         problem.check()?;
         if settings.full_covariance && problem.slots() > MAX_CORRELATED_SLOTS {
             refuse!(
@@ -86,8 +88,9 @@ impl Run {
             (Some(_), None) => settings.budget.min(FIRST_PLAN),
             _ => settings.budget,
         };
-        let allowance = allowance(&settings, planned);
+        let allowance = allowance(&settings, planned, offered.is_some());
         let mut trainer = Trainer::new(problem, offered.clone(), settings.rate, allowance);
+        let was_offered = offered.is_some();
         if let Some(map) = offered.filter(|_| allowance.to_search == 0) {
             trainer.map = map;
         }
@@ -101,6 +104,7 @@ impl Run {
             doubt: None,
             trainer,
             planned,
+            was_offered,
             phase,
         })
     }
@@ -125,7 +129,9 @@ impl Run {
 
     pub fn finish(&mut self, problem: &Problem, runtime: &Runtime) -> Result<()> {
         while !self.is_done() {
-            runtime.expect(self.planned);
+            if self.estimate.is_none() {
+                runtime.expect(self.planned);
+            }
             self.advance(problem, runtime)?;
         }
         Ok(())
@@ -143,7 +149,7 @@ impl Run {
     }
 
     fn train(&mut self, problem: &Problem, runtime: &Runtime) -> Result<Phase> {
-        let allowance = allowance(&self.settings, self.planned);
+        let allowance = allowance(&self.settings, self.planned, self.was_offered);
         let Some(evals) = self.trainer.next_evals(allowance).filter(|&evals| 2 * evals <= self.left()) else {
             self.planned = self.planned.max(3 * self.spent).min(self.settings.budget);
             return Ok(Phase::Pilot { waiting: self.candidates(problem), best: None });
@@ -203,15 +209,12 @@ impl Run {
         let may_replan = self.planned < self.settings.budget && self.settings.method.has_map();
         let learns = matches!(&candidate.sampler, Sampler::Strata(strata) if strata.settings.damping > 0.0);
         if evals < 256 || (is_alone && !may_replan && !learns) {
-            self.chosen = Some(candidate);
-            return Ok(Phase::Estimate);
+            return Ok(self.choose(candidate));
         }
         let estimate = match &mut candidate.sampler {
             Sampler::Sobol(_) => {
-                let layout = SobolEstimator::layout(evals);
-                SobolEstimator::new(&candidate.map, self.key(), layout, false)
-                    .step(problem, runtime, &candidate.map)?
-                    .own
+                let mut sobol = SobolEstimator::for_pilot(problem.dimension(), self.key(), evals);
+                sobol.step(problem, runtime, &candidate.map)?.own
             }
             Sampler::Strata(strata) => {
                 let untaught = strata.grid.cubes.is_empty();
@@ -255,13 +258,16 @@ impl Run {
             // Errors fall faster than 1/√N with strata and Sobol points. A low guess costs less than a high one.
             let needed = best.estimate.evals as f64 * tolerance.excess(&best.estimate, &problem.partners).powf(1.5);
             if needed > 4.0 * self.planned as f64 && self.planned < self.settings.budget / 2 {
-                self.planned = (needed as u64).min(32 * self.planned).min(self.settings.budget);
-                self.trainer.prepare_for(problem, allowance(&self.settings, self.planned));
-                return Phase::Train;
+                return self.replan(problem, needed);
             }
         }
-        self.chosen = Some(best.candidate);
-        Phase::Estimate
+        self.choose(best.candidate)
+    }
+
+    fn replan(&mut self, problem: &Problem, needed: f64) -> Phase {
+        self.planned = (needed as u64).min(32 * self.planned).min(self.settings.budget);
+        self.trainer.prepare_for(problem, allowance(&self.settings, self.planned, self.was_offered));
+        Phase::Train
     }
 
     fn estimate(&mut self, problem: &Problem, runtime: &Runtime) -> Result<Phase> {
@@ -286,7 +292,7 @@ impl Run {
         if !total.weights.iter().all(|weights| weights.total.is_finite()) {
             refuse!("The integrand is too large to sum. Divide it by a constant.");
         }
-        total.unseen = self.trainer.singularities.iter().map(|singularity| singularity.unseen(total.evals)).sum();
+        self.trainer.allow_for_unseen(&mut total);
         let (name, doubt) = (*name, check_weights(&total, map, &self.trainer));
         self.record("estimate", name, own.evals, Values::of(&own));
         let last = self.rows.len() - 1;
@@ -296,12 +302,29 @@ impl Run {
         self.doubt = doubt.or(agreement.doubt());
         let counted = self.estimate.insert(total).evals;
         let excess = self.excess(problem);
-        if let Some(excess) = excess {
-            let needed = self.spent as f64 + counted as f64 * (excess.powf(1.5) - 1.0).max(1.0);
-            self.planned = (needed as u64).min(self.settings.budget);
+        let Some(excess) = excess else { return Ok(Phase::Estimate) };
+        if excess <= 1.0 && agreement.dof > 0 && !self.doubt.as_ref().is_some_and(Doubt::may_pass) {
+            return Ok(Phase::Done);
         }
-        let is_met = excess.is_some_and(|excess| excess <= 1.0) && self.doubt.is_none() && agreement.dof > 0;
-        Ok(if is_met { Phase::Done } else { Phase::Estimate })
+        let needed = self.spent as f64 + counted as f64 * (excess.powf(1.5) - 1.0).max(1.0);
+        runtime.expect((needed as u64).min(self.settings.budget));
+        // The pilot was far too hopeful, most likely about rare points. More training is the cure for those.
+        let may_retrain =
+            self.trainer.spent > 0 && self.settings.iteration_evals.is_none() && self.spent < self.settings.budget / 8;
+        Ok(if may_retrain && counted > 8 * self.planned {
+            self.replan(problem, needed.max(4.0 * counted as f64))
+        } else {
+            Phase::Estimate
+        })
+    }
+
+    /// Starts the estimate afresh. Any earlier one becomes a pilot.
+    fn choose(&mut self, candidate: Candidate) -> Phase {
+        for row in self.rows.iter_mut().filter(|row| row.average.is_some()) {
+            (row.stage, row.average, row.agreement, row.pulls) = ("pilot", None, None, vec![]);
+        }
+        (self.chosen, self.estimate, self.doubt) = (Some(candidate), None, None);
+        Phase::Estimate
     }
 
     /// Doubling from here ends as near to the budget as can be.
@@ -354,8 +377,16 @@ impl Run {
     }
 }
 
-fn allowance(settings: &Settings, planned: u64) -> Allowance {
+fn allowance(settings: &Settings, planned: u64, has_map: bool) -> Allowance {
     let trains = settings.method.has_map() && settings.rate > 0.0 && settings.budget >= SMALLEST_TRAINED_BUDGET;
     let to_search = if trains { settings.budget / 2 } else { 0 };
-    Allowance { to_search, to_polish: to_search.min(planned / 6), per_step: u64::MAX }
+    match settings.iteration_evals {
+        None => Allowance { to_search, to_polish: to_search.min(planned / 6), per_step: u64::MAX },
+        // Training takes whole iterations, and only one to confirm a map that it is given.
+        Some(evals) => {
+            let (to_search, iterations) =
+                (to_search - to_search % evals, if has_map { 1 } else { (planned / evals / 5).max(1) });
+            Allowance { to_search, to_polish: to_search.min(iterations * evals), per_step: evals }
+        }
+    }
 }

@@ -11,7 +11,7 @@ pub use covariance::Covariance;
 pub use grid::{Grid, GridSettings};
 pub use sobol::SobolEstimator;
 pub use strata::StrataEstimator;
-pub use weights::Weights;
+pub use weights::{Weights, pareto_shape};
 
 use super::Problem;
 use super::sweep::Evaluated;
@@ -39,8 +39,8 @@ pub struct Estimate {
     pub covariance: Covariance,
     /// For each output.
     pub weights: Vec<Weights>,
-    /// The share of each integral that may lie too near to a singular limit for any point to have met it.
-    pub unseen: f64,
+    /// For each output, an error for what no point has met. Only a final estimate has these.
+    pub unseen: Vec<f64>,
 }
 
 impl Estimate {
@@ -52,7 +52,24 @@ impl Estimate {
     pub fn sdev(&self, slot: usize) -> f64 {
         let size = self.weights.get(slot).map_or(self.sums[slot].abs(), |weights| weights.total);
         let rounding = size * f64::EPSILON * (8.0 + self.evals as f64 / 65536.0);
-        self.covariance.sdev(slot).hypot(size * self.unseen).max(rounding) / self.norm
+        let seen = self.covariance.sdev(slot).max(rounding) / self.norm;
+        self.unseen.get(slot).map_or(seen, |unseen| seen.hypot(*unseen))
+    }
+
+    /// Widens the errors for the part of the integral that lies in rarer points than any that were drawn: `share` of
+    /// it near singular limits, and what the tail of the weights suggests. Such a run tends to be low, with a low error.
+    pub fn allow_for_unseen(&mut self, share: f64, has_poles: bool) {
+        let of_output = |(output, weights): (usize, &Weights)| {
+            let tail = weights.tail();
+            let shape = pareto_shape(&tail).max(pareto_shape(&tail[..tail.len().min(24)])).min(0.65);
+            // A Pareto tail of shape k holds k / (1 - k) times its largest weight beyond that weight.
+            let largest =
+                tail.last().map_or(0.0, |last| tail[0].max(last * (tail.len() as f64).powf(shape))) / self.norm;
+            let beyond = if shape > 0.3 { largest.min(1.5 * self.sdev(output)) * shape / (1.0 - shape) } else { 0.0 };
+            // The bin of a pole keeps such a tail, of shape near 1/2, though its weights are too small to show it.
+            beyond.max(if has_poles { 0.8 * self.sdev(output) } else { 0.0 }).hypot(share * self.size(output))
+        };
+        self.unseen = self.weights.iter().enumerate().map(of_output).collect();
     }
 
     /// The integral of an output's magnitude.

@@ -39,7 +39,7 @@ impl SobolEstimator {
     /// The number of scrambles and the size of each net that spend the most of `evals`: at least 16/17 of it.
     pub fn layout(evals: u64) -> (usize, u64) {
         let size = (1 << (evals / SCRAMBLES).max(1).ilog2()).min(LARGEST_NET);
-        ((evals / size) as usize, size)
+        ((evals / size).max(2) as usize, size)
     }
 
     /// The nets start with `size` points each and double at every later step.
@@ -60,6 +60,12 @@ impl SobolEstimator {
             done: Sums::default(),
             full_covariance,
         }
+    }
+
+    /// A pilot's error only ranks it. Fewer and larger nets, with no bends, are more like the run to come.
+    pub fn for_pilot(dimension: usize, (seed, iteration): (u64, u64), evals: u64) -> Self {
+        let next = Nets::new(seed, iteration, dimension, 8, evals / 8);
+        Self { next, bends: vec![0.0; 8 * dimension], done: Sums::default(), full_covariance: false }
     }
 
     /// What the next step costs, if the nets can still grow.
@@ -124,7 +130,7 @@ impl Sums {
             .flat_map(|(slot, &total)| of_slot(slot).map(move |sum| (sum - total / scrambles) * widening));
         let covariance = Covariance::from_deviations(deviations.collect(), slots, full_covariance);
         let evals = size * self.by_scramble.len() as u64;
-        Estimate { evals, norm: evals as f64, sums, covariance, weights: self.weights.clone(), unseen: 0.0 }
+        Estimate { evals, norm: evals as f64, sums, covariance, weights: self.weights.clone(), unseen: vec![] }
     }
 }
 

@@ -21,6 +21,12 @@ pub struct Weights {
 #[derive(Default)]
 pub struct SharedFloor(AtomicU64);
 
+/// Hill's estimate from the largest weights, in falling order. At 1/2 they have no variance, and at 1 no mean.
+pub fn pareto_shape(tail: &[f64]) -> f64 {
+    let Some((last, above)) = tail.split_last() else { return 0.0 };
+    above.iter().map(|weight| (weight / last).ln()).sum::<f64>() / above.len().max(1) as f64
+}
+
 impl Weights {
     pub fn above(floor: &SharedFloor) -> Self {
         Self { floor: f64::from_bits(floor.0.load(Relaxed)), ..Self::default() }

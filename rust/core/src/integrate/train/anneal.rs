@@ -5,7 +5,10 @@
 
 use crate::math::{Isa, LANES, Lanes, at_least};
 
-/// Weights that are scaled to a largest value of 1.
+/// Low enough to flatten the whole range of a float.
+pub const LEAST_POWER: f64 = 1e-3;
+
+/// Weights for a power of |f|, in any unit.
 pub struct Tempered {
     pub power: f64,
     pub weights: Vec<Lanes>,
@@ -17,6 +20,7 @@ pub struct Tempered {
 impl Tempered {
     /// The weights of |f| itself.
     pub fn plain(weights: &[Lanes]) -> Self {
+        let mut tempered = Self { power: 1.0, weights: weights.to_vec(), total: 0.0, effective: 0.0 };
         Isa::active().run(
             #[inline(always)]
             |_| {
@@ -24,76 +28,89 @@ impl Tempered {
                 for block in weights {
                     largest = largest.max(block.largest());
                 }
-                let mut tempered = Self { power: 1.0, weights: weights.to_vec(), total: 0.0, effective: 0.0 };
-                for weight in tempered.weights.iter_mut().flat_map(|block| &mut block.0) {
-                    *weight *= 1.0 / largest;
-                }
-                tempered.count();
-                tempered
+                tempered.change(|weight| weight * (1.0 / largest));
             },
-        )
+        );
+        tempered
+    }
+
+    /// Moves to the highest power from `least` up at which `wanted` points count, or else to that at which most do.
+    /// Returns how many count at `least`.
+    pub fn anneal(&mut self, weights: &[Lanes], jacobians: &[Lanes], least: f64, wanted: f64) -> f64 {
+        let (mut best, log_weights, log_jacobians) =
+            ((self.effective, 1.0), logarithms(weights), logarithms(jacobians));
+        let mut try_power = |power: f64| {
+            self.set_power(power, &log_weights, &log_jacobians);
+            self.effective
+        };
+        let at_least_power = try_power(least);
+        let (mut high, mut low) = (1.0, 1.0);
+        while best.0 < wanted && low > least {
+            (high, low) = (low, (0.5 * low).max(least));
+            let effective = if low == least { at_least_power } else { try_power(low) };
+            best = if effective > best.0 { (effective, low) } else { best };
+        }
+        if best.0 >= wanted {
+            for _ in 0..3 {
+                let middle = (low * high).sqrt();
+                (low, high) = if try_power(middle) >= wanted { (middle, high) } else { (low, middle) };
+            }
+            best.1 = low;
+        }
+        try_power(best.1);
+        at_least_power
+    }
+
+    fn set_power(&mut self, power: f64, log_weights: &[Lanes], log_jacobians: &[Lanes]) {
+        self.power = power;
+        Isa::active().run(
+            #[inline(always)]
+            |math| {
+                // No logarithm of a float is below minus this, and the reduction starts from zero.
+                const SHIFT: f64 = 1e3;
+                let mut top: f64 = 0.0;
+                for (block, (log_weights, log_jacobians)) in
+                    self.weights.iter_mut().zip(log_weights.iter().zip(log_jacobians))
+                {
+                    for lane in 0..LANES {
+                        block[lane] =
+                            power * log_weights[lane] + (1.0 - power) * at_least(log_jacobians[lane], -745.0) + SHIFT;
+                    }
+                    top = top.max(Lanes::reduce::<LANES>(|lane| block[lane], at_least));
+                }
+                self.change(
+                    #[inline(always)]
+                    |logarithm| math.exp(logarithm - top),
+                );
+            },
+        );
     }
 
     #[inline(always)]
-    fn count(&mut self) {
-        let mut squares = 0.0;
-        self.total = 0.0;
-        for block in &self.weights {
-            self.total += block.sum();
+    fn change(&mut self, new_weight: impl Fn(f64) -> f64) {
+        let (mut total, mut squares) = (0.0, 0.0);
+        for block in &mut self.weights {
+            for lane in 0..LANES {
+                block[lane] = new_weight(block[lane]);
+            }
+            total += block.sum();
             squares += block.dot(block);
         }
-        self.effective = if squares > 0.0 { self.total * self.total / squares } else { 0.0 };
+        (self.total, self.effective) = (total, if squares > 0.0 { total * total / squares } else { 0.0 });
     }
 }
 
-/// The highest power from `least` up at which `wanted` points count, or else `least`. It also returns how many count
-/// at `least`. `plain` gives its memory to the result.
-pub fn anneal(weights: &[Lanes], jacobians: &[Lanes], plain: Tempered, least: f64, wanted: f64) -> (Tempered, f64) {
+fn logarithms(blocks: &[Lanes]) -> Vec<Lanes> {
+    let mut logarithms = blocks.to_vec();
     Isa::active().run(
         #[inline(always)]
         |math| {
-            let (mut log_values, mut log_jacobians) = (weights.to_vec(), jacobians.to_vec());
-            for (log_values, log_jacobians) in log_values.iter_mut().zip(&mut log_jacobians) {
+            for block in &mut logarithms {
                 for lane in 0..LANES {
-                    log_jacobians[lane] = math.ln(at_least(log_jacobians[lane], f64::MIN_POSITIVE));
-                    log_values[lane] = math.ln(log_values[lane]) - log_jacobians[lane];
+                    block[lane] = math.ln(block[lane]);
                 }
             }
-            let mut tempered = plain;
-            // The powers are tried in turn: the least, then a bisection of the logarithm, then the best of those.
-            let (mut low, mut high, mut at_least_power) = (least, 1.0, 0.0);
-            for trial in 0..=BISECTIONS + 1 {
-                let power = if (1..=BISECTIONS).contains(&trial) { (low * high).sqrt() } else { low };
-                let mut top = f64::MIN;
-                for (index, block) in tempered.weights.iter_mut().enumerate() {
-                    for lane in 0..LANES {
-                        block[lane] = math.mul_add(power, log_values[index][lane], log_jacobians[index][lane]);
-                    }
-                    // The shift makes zero a lower bound, as the reduction needs.
-                    top = top.max(Lanes::reduce::<LANES>(|lane| block[lane] + 1e4, at_least) - 1e4);
-                }
-                for block in &mut tempered.weights {
-                    for weight in block.iter_mut() {
-                        *weight = math.exp(*weight - top);
-                    }
-                }
-                tempered.power = power;
-                tempered.count();
-                if trial == 0 {
-                    at_least_power = tempered.effective;
-                }
-                match tempered.effective >= wanted {
-                    true => low = power,
-                    false if trial == 0 => break,
-                    false => high = power,
-                }
-            }
-            (tempered, at_least_power)
         },
-    )
+    );
+    logarithms
 }
-
-const BISECTIONS: usize = 6;
-
-/// Low enough to flatten the whole range of a float.
-pub const LEAST_POWER: f64 = 1e-3;

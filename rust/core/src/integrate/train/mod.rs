@@ -5,6 +5,8 @@
 //! full steps are stable.
 
 mod anneal;
+mod lesson;
+mod poles;
 mod refine;
 mod sample;
 mod witness;
@@ -13,28 +15,20 @@ pub use refine::Singularity;
 pub use sample::{Moments, target_of};
 pub use witness::Witness;
 
-use super::sweep::threads_for;
-use super::{Map, Problem};
+use super::{Estimate, Map, Problem};
 use crate::Result;
-use crate::math::{LANES, Lanes};
 use crate::runtime::Runtime;
-use anneal::{LEAST_POWER, Tempered, anneal};
-use refine::{Request, refine};
+use anneal::LEAST_POWER;
+use lesson::Lesson;
 use sample::{Sample, targets};
 
-const SMALLEST_SAMPLE: u64 = 64;
+const SMALLEST_SAMPLE: u64 = 32;
 
 /// The most weights that a sample holds, which bounds the memory of training.
 const MOST_WEIGHTS: u64 = 1 << 22;
 
 /// Once the full |f| is reached, larger samples add little.
 const LARGEST_POLISH: u64 = 1 << 17;
-
-/// A witness is neglected if, drawn once, it would be this share of a sample's weight.
-const NEGLECTED_SHARE: f64 = 0.03;
-
-/// The most points that go to neglected witnesses.
-const MOST_CLAIMED: f64 = 0.3;
 
 /// What training may spend.
 #[derive(Clone, Copy, Debug)]
@@ -55,6 +49,8 @@ pub struct Trainer {
     /// The share of points that counted for the worst target: in the uniform sample, and in the latest.
     pub uniform_efficiency: f64,
     pub efficiency: f64,
+    /// How many points of the uniform sample counted, once it was tempered.
+    pub first_hits: f64,
     /// The integral of each output's magnitude.
     pub sizes: Vec<f64>,
     pub singularities: Vec<Singularity>,
@@ -62,14 +58,17 @@ pub struct Trainer {
     rate: f64,
     /// An earlier run's map, to be tried after a first uniform look.
     offered: Option<Map>,
-    /// The map to go back to if the offered one fails.
-    fallback: Option<Map>,
+    /// While the offered map is on trial, the integrals that the uniform look found.
+    to_match: Option<Vec<f64>>,
     /// For each target, the power of |f| that the map follows.
     powers: Vec<f64>,
     /// A sample that was too thin to learn from. The next step doubles it.
     thin: Option<Sample>,
     size: u64,
     first_size: u64,
+    /// The map without its attention to poles, if it pays any. Learning from this keeps old guesses from piling up.
+    marginals: Option<Map>,
+    last_gain: f64,
     progress: Progress,
 }
 
@@ -92,29 +91,43 @@ pub struct Report {
 
 impl Trainer {
     pub fn new(problem: &Problem, offered: Option<Map>, rate: f64, allowance: Allowance) -> Self {
-        let size = first_size(problem, allowance);
+        // Both the look and the trial should fit in one step's allowance.
+        let size = first_size(problem, allowance)
+            .min(power_of_two_below(allowance.per_step / if offered.is_some() { 2 } else { 1 }));
         Self {
             map: Map::identity(problem.dimension()),
             witnesses: vec![],
             spent: 0,
             uniform_efficiency: 0.0,
             efficiency: 0.0,
+            first_hits: f64::INFINITY,
             sizes: vec![0.0; problem.outputs()],
             singularities: vec![],
             rate,
             offered,
-            fallback: None,
+            to_match: None,
             powers: vec![LEAST_POWER; targets(problem.outputs())],
             thin: None,
             size,
             first_size: size,
+            marginals: None,
+            last_gain: f64::INFINITY,
             progress: Progress::Searching,
         }
+    }
+
+    /// Widens the errors of an estimate through this map for what its points cannot have met.
+    pub fn allow_for_unseen(&self, estimate: &mut Estimate) {
+        let share = self.singularities.iter().map(|singularity| singularity.unseen(estimate.evals)).sum();
+        estimate.allow_for_unseen(share, self.marginals.is_some());
     }
 
     /// Prepares for a larger run. If that can afford a far longer first look, which may find peaks that the short one
     /// missed, training starts again.
     pub fn prepare_for(&mut self, problem: &Problem, allowance: Allowance) {
+        if self.progress == Progress::Done && self.marginals.is_some() {
+            self.progress = Progress::Polishing;
+        }
         if first_size(problem, allowance) >= 8 * self.first_size && self.spent < allowance.to_polish / 4 {
             let witnesses = std::mem::take(&mut self.witnesses);
             *self = Self { witnesses, spent: self.spent, ..Self::new(problem, None, self.rate, allowance) };
@@ -159,173 +172,107 @@ impl Trainer {
     }
 
     fn learn(&mut self, problem: &Problem, runtime: &Runtime, sample: Sample, allowance: Allowance) -> Result<()> {
-        let (evals, is_uniform) = (sample.evals(), self.map.is_identity());
-        let wanted = wanted_points(problem.dimension()).min(evals as f64 / 10.0);
-        let lesson = Lesson::new(&sample, &self.powers, wanted);
-        let largest = largest_sample(problem);
-        let can_double =
-            2 * evals <= largest && evals <= allowance.per_step && self.spent + evals <= allowance.to_search;
+        let (evals, largest) = (sample.evals(), largest_sample(problem));
+        let wanted = wanted_points(problem.dimension()).min(evals as f64 / 10.0).max(12.0);
+        let mut lesson = Lesson::new(&sample, &self.powers, wanted);
+        let saw_nothing = lesson.plain_effective == 0.0;
 
-        let can_wait = lesson.plain_effective == 0.0 || self.spent + 4 * evals <= allowance.to_search;
-        let on_trial = self.offered.is_some() || self.fallback.is_some();
-        if can_double && !on_trial && lesson.effective < wanted && can_wait {
+        // Doubling must leave enough to use what it learns, unless there is too little to learn from.
+        let reserve = if saw_nothing {
+            1
+        } else if lesson.effective < 12.0 {
+            2
+        } else {
+            4
+        };
+        let can_double = 2 * evals <= largest && self.spent + evals * reserve <= allowance.to_search;
+        if lesson.effective < wanted
+            && can_double
+            && evals <= allowance.per_step
+            && self.offered.is_none()
+            && self.to_match.is_none()
+        {
             self.thin = Some(sample);
             return Ok(());
         }
-
         self.witnesses.extend(Witness::collect(&sample, &self.map));
         self.efficiency = lesson.plain_effective / evals as f64;
-        self.uniform_efficiency = if is_uniform { self.efficiency } else { self.uniform_efficiency };
+        if self.map.is_identity() {
+            (self.uniform_efficiency, self.first_hits) = (self.efficiency, lesson.effective);
+        }
         if let Some(offered) = self.offered.take() {
-            self.fallback = Some(std::mem::replace(&mut self.map, offered));
+            (self.map, self.to_match, self.first_hits) = (offered, Some(lesson.sizes), f64::INFINITY);
             return Ok(());
         }
-        let neglected = self.neglected(&lesson.totals);
-        let reached = lesson.plain_effective >= wanted && neglected.is_empty();
-        if let Some(fallback) = self.fallback.take().filter(|_| !reached) {
-            self.map = fallback;
-            return Ok(());
+        if let Some(uniform_sizes) = self.to_match.take() {
+            lesson.hear(&self.witnesses, &self.map, evals);
+            // A sample that misses a peak comes out low, so the one that found more knows more.
+            let found_less = lesson.sizes.iter().zip(uniform_sizes).any(|(size, uniform)| *size < 0.5 * uniform);
+            let is_blind =
+                |witness: &Witness| witness.weight_under(&self.map) > evals as f64 * lesson.sizes[witness.target];
+            if saw_nothing || (found_less && !lesson.neglected.is_empty()) || self.witnesses.iter().any(is_blind) {
+                self.map = Map::identity(problem.dimension());
+                return Ok(());
+            }
         }
-        if lesson.plain_effective == 0.0 {
+        if saw_nothing {
             self.progress = Progress::Done;
             return Ok(());
         }
-
-        let gain = self.refine(problem, runtime, &sample, &lesson, &neglected)?;
+        if !lesson.is_rising {
+            lesson.hear(&self.witnesses, &self.map, evals);
+        }
+        let gain = self.move_map(problem, runtime, &sample, &lesson)?;
+        self.judge_progress(problem, &lesson, (evals, wanted, gain), allowance);
         self.powers = lesson.powers;
-        // The variance that is left, or all of it once that exceeds the mean's square.
-        let relative_gain = gain / (1.0 - self.efficiency).max(1e-9);
-        let is_well_known = lesson.plain_effective > 400.0 * problem.dimension() as f64;
-        self.progress = match reached {
-            false if evals >= largest && lesson.effective < 1.5 * wanted => Progress::Done,
-            false if lesson.plain_effective >= wanted && self.spent > allowance.to_polish => Progress::Polishing,
+        Ok(())
+    }
+
+    /// Returns the relative variance that the move should remove.
+    fn move_map(&mut self, problem: &Problem, runtime: &Runtime, sample: &Sample, lesson: &Lesson) -> Result<f64> {
+        let maps = [self.marginals.as_ref().unwrap_or(&self.map), &self.map];
+        let (marginals, singularities) = lesson.marginals(problem, runtime, sample, maps, self.rate)?;
+        // Around a pole, the marginals serve most points well. Where they do not, high values are lone hits on peaks.
+        let may_have_poles = !lesson.is_rising && (self.marginals.is_some() || lesson.bulk(sample.evals()) > 0.5);
+        let attended = may_have_poles.then(|| poles::attend(&marginals, &self.witnesses, &lesson.sizes)).flatten();
+        (self.marginals, self.singularities) = (attended.is_some().then(|| marginals.clone()), singularities);
+        let old = std::mem::replace(&mut self.map, attended.unwrap_or(marginals));
+        Ok(old.axes.iter().zip(&self.map.axes).map(|(old, new)| refine::change(old, new)).sum())
+    }
+
+    /// Decides whether training goes on, and with how many points.
+    fn judge_progress(
+        &mut self,
+        problem: &Problem,
+        lesson: &Lesson,
+        (evals, wanted, gain): (u64, f64, f64),
+        allowance: Allowance,
+    ) {
+        let (largest, is_annealed) = (largest_sample(problem), lesson.plain_effective >= wanted);
+        let has_arrived = is_annealed && lesson.neglected.is_empty();
+        let is_exhausted = gain < 0.02 * (1.0 - self.efficiency)
+            && evals >= 8192
+            && lesson.effective > 400.0 * problem.dimension() as f64;
+        self.progress = match has_arrived {
+            false if evals >= largest && lesson.effective < 1.5 * wanted && !lesson.is_rising => Progress::Done,
+            // A heavy tail has neglected witnesses for ever.
+            false if is_annealed && self.spent > allowance.to_polish => Progress::Polishing,
             false => Progress::Searching,
             true if gain > 0.2 || self.singularities.iter().any(|singularity| singularity.is_unresolved) => {
                 Progress::Settling
             }
-            true if evals >= LARGEST_POLISH || (relative_gain < 0.02 && is_well_known && evals >= 8192) => {
-                Progress::Done
-            }
+            true if evals >= LARGEST_POLISH || is_exhausted => Progress::Done,
             true => Progress::Polishing,
         };
-        let grows =
-            self.progress == Progress::Polishing || (!reached && lesson.headroom < 2.0) || !neglected.is_empty();
-        self.size = (if grows && (evals < LARGEST_POLISH || !reached) { 2 * evals } else { evals }).min(largest);
-        Ok(())
-    }
-
-    /// The witnesses to which the map gives too few points, each with the share of points that it should get.
-    fn neglected(&self, totals: &[f64]) -> Vec<(Witness, f64)> {
-        let share = |witness: &Witness| (witness.weight_under(&self.map) / totals[witness.target]).min(1.0);
-        let shares = self.witnesses.iter().map(|witness| (witness, share(witness)));
-        let mut neglected: Vec<_> = shares
-            .filter(|(_, share)| *share > NEGLECTED_SHARE)
-            .map(|(witness, share)| (witness.clone(), share))
-            .collect();
-        let total: f64 = neglected.iter().map(|(_, share)| share).sum();
-        neglected.iter_mut().for_each(|(_, share)| *share *= (MOST_CLAIMED / total).min(1.0));
-        neglected
-    }
-
-    /// Moves to the next map, and returns the relative variance that this should remove.
-    fn refine(
-        &mut self,
-        problem: &Problem,
-        runtime: &Runtime,
-        sample: &Sample,
-        lesson: &Lesson,
-        neglected: &[(Witness, f64)],
-    ) -> Result<f64> {
-        let (dimension, evals) = (problem.dimension(), sample.evals());
-        let bins = (evals as usize / 8).clamp(32, 1024);
-        // The distance between points, within which a lone heavy point stands for all that is unknown.
-        let reach = (evals as f64).powf(-1.0 / dimension as f64);
-        // Weights that stay uneven show that the integrand is no product. Its marginals are then too narrow: along a
-        // tilted ridge, they fall faster together than the integrand does.
-        let unevenness = if lesson.powers.iter().all(|&power| power == 1.0 || power == LEAST_POWER) {
-            (1.0 - self.efficiency).max(0.0)
-        } else {
-            0.0
-        };
-        let soft_share = unevenness * (1.2 / dimension as f64).min(0.5) * f64::from(dimension > 1);
-        let refine_axis = |_: &mut (), index: u64, pulse: &crate::runtime::Pulse| {
-            let index = index as usize;
-            let old = &self.map.axes[index];
-            let axis = &old.resampled(old.bins().next_power_of_two().max(bins));
-            let claim = |(witness, share): &(Witness, f64)| {
-                let centre = axis.invert(witness.point[index]).0;
-                ((centre - reach).max(0.0)..(centre + reach).min(1.0), *share)
-            };
-            pulse.beat(0)?;
-            Ok(refine(Request {
-                halves: sample.histograms(index, &lesson.weights, axis.bins()),
-                axis,
-                index,
-                soft_share,
-                claims: neglected.iter().map(claim).collect(),
-                uniform_share: (0.2 / dimension as f64).min(0.02),
-                rate: self.rate,
-                resolution: problem.domain.resolution(index),
-                bins: axis.bins(),
-            }))
-        };
-        let (mut gain, mut axes, mut singularities) = (0.0, vec![], vec![]);
-        let threads = threads_for(dimension as u64 * (20 * evals + 300 * bins as u64));
-        runtime.run_chunks(
-            dimension as u64,
-            threads,
-            || (),
-            refine_axis,
-            |refined| {
-                gain += refined.gain;
-                singularities.extend(refined.singularities);
-                axes.push(refined.axis);
-            },
-        )?;
-        (self.map, self.singularities) = (Map { axes }, singularities);
-        Ok(gain)
-    }
-}
-
-/// What a sample teaches, over all the targets that it saw.
-struct Lesson {
-    /// The sum of the targets' tempered weights, each with a total of 1.
-    weights: Vec<Lanes>,
-    powers: Vec<f64>,
-    /// The sum of each target's plain weights.
-    totals: Vec<f64>,
-    /// The fewest points that count for any target, as it is and as it was tempered.
-    plain_effective: f64,
-    effective: f64,
-    /// How many times more points than wanted counted at the old powers.
-    headroom: f64,
-}
-
-impl Lesson {
-    fn new(sample: &Sample, old_powers: &[f64], wanted: f64) -> Self {
-        let (mut weights, mut powers, mut totals) = (vec![], old_powers.to_vec(), vec![0.0; old_powers.len()]);
-        let (mut plain_effective, mut effective, mut headroom) = (f64::INFINITY, f64::INFINITY, f64::INFINITY);
-        for (output, moments) in sample.moments.iter().enumerate() {
-            totals[target_of(output, sample.moments.len())] += moments.size;
-        }
-        for (target, raw) in sample.weights.iter().enumerate().filter(|(target, _)| totals[*target] > 0.0) {
-            let mut tempered = Tempered::plain(raw);
-            plain_effective = plain_effective.min(tempered.effective);
-            if tempered.effective < wanted {
-                let at_old_power;
-                (tempered, at_old_power) = anneal(raw, &sample.jacobians, tempered, old_powers[target], wanted);
-                headroom = headroom.min(at_old_power / wanted);
+        let grows = match has_arrived {
+            true => {
+                evals < LARGEST_POLISH
+                    && (self.progress == Progress::Polishing || self.marginals.is_some() || gain > 0.5 * self.last_gain)
             }
-            (effective, powers[target]) = (effective.min(tempered.effective), tempered.power);
-            weights.resize(raw.len(), Lanes::ZERO);
-            for (sums, block) in weights.iter_mut().zip(&tempered.weights) {
-                (0..LANES).for_each(|lane| sums[lane] += block[lane] * (1.0 / tempered.total));
-            }
-        }
-        if weights.is_empty() {
-            (plain_effective, effective) = (0.0, 0.0);
-        }
-        Self { weights, powers, totals, plain_effective, effective, headroom }
+            false => lesson.old_effective < 2.0 * wanted || !lesson.neglected.is_empty(),
+        };
+        self.size = (if grows { 2 * evals } else { evals }).min(largest).min(power_of_two_below(allowance.per_step));
+        self.last_gain = if has_arrived { gain } else { f64::INFINITY };
     }
 }
 
@@ -338,7 +285,7 @@ fn wanted_points(dimension: usize) -> f64 {
 fn first_size(problem: &Problem, allowance: Allowance) -> u64 {
     let usual = (16.0 * wanted_points(problem.dimension())).max(2048.0) as u64;
     let size = usual.min(allowance.to_search / 8).max(allowance.to_polish / 16).max(256);
-    power_of_two_below(size.min(allowance.per_step).min(largest_sample(problem) / 4))
+    power_of_two_below(size.min(largest_sample(problem) / 4))
 }
 
 fn largest_sample(problem: &Problem) -> u64 {

@@ -6,9 +6,6 @@ use crate::integrate::domain::RESOLUTION;
 /// No bin keeps less than this share of its points in one step, so one unlucky sample cannot lose a peak.
 const LEAST_RATIO: f64 = 0.1;
 
-/// Neighbouring bins differ in width by about this factor at most.
-const GRADE: f64 = 2.0;
-
 /// The last bin before a singularity holds this share of a usual bin's mass, so that its wild weights do not matter.
 const SINGULAR_BIN_SHARE: f64 = 0.01;
 
@@ -25,15 +22,9 @@ pub struct Request<'a> {
     pub soft_share: f64,
     /// The part of the full step to take, from 0 to 1.
     pub rate: f64,
+    /// Neighbouring bins differ in width by about this factor at most.
+    pub grade: f64,
     pub resolution: [f64; 2],
-    pub bins: usize,
-}
-
-pub struct Refined {
-    pub axis: Axis,
-    /// The relative variance that the change should remove.
-    pub gain: f64,
-    pub singularities: Vec<Singularity>,
 }
 
 /// A density like `distance^-exponent` at one end of an axis.
@@ -56,7 +47,7 @@ impl Singularity {
     }
 }
 
-pub fn refine(request: Request) -> Refined {
+pub fn refine(request: Request) -> (Axis, Vec<Singularity>) {
     let Request { axis, halves, .. } = &request;
     let old_bins = axis.bins() as f64;
     let ends = [0, 1].map(|end| singular_end(&request, end));
@@ -82,7 +73,7 @@ pub fn refine(request: Request) -> Refined {
     let floor = request.uniform_share * ratios.iter().sum::<f64>();
     ratios.iter_mut().zip(axis.widths()).for_each(|(ratio, width)| *ratio = ratio.max(floor * width));
 
-    let mut widths: Vec<f64> = axis.rebinned(&ratios, request.bins).widths().collect();
+    let mut widths: Vec<f64> = axis.rebinned(&ratios, axis.bins()).widths().collect();
     let mut position = 0.0;
     for width in &mut widths {
         position += *width;
@@ -90,16 +81,15 @@ pub fn refine(request: Request) -> Refined {
         *width = width.max(finest).max(RESOLUTION * position);
     }
     for end in [0, 1] {
-        let start = ends[end].map_or(1.0, |singularity| singularity.width / GRADE);
-        widths = graded(&widths, start);
+        let start = ends[end].map_or(1.0, |singularity| singularity.width / request.grade);
+        widths = graded(&widths, start, request.grade);
         widths.reverse();
     }
-    let refined = Axis::from_widths(&widths).resampled(request.bins);
-    Refined { gain: change(axis, &refined), axis: refined, singularities: ends.into_iter().flatten().collect() }
+    (Axis::from_widths(&widths).resampled(axis.bins()), ends.into_iter().flatten().collect())
 }
 
-/// The χ² distance between two maps, on a coarse scale.
-fn change(old: &Axis, new: &Axis) -> f64 {
+/// The χ² distance between two maps on a coarse scale: the relative variance that the change should remove.
+pub fn change(old: &Axis, new: &Axis) -> f64 {
     const CELLS: usize = 32;
     let in_old = |cell: usize| old.invert(new.at(cell as f64 / CELLS as f64)).0;
     let edges: Vec<f64> = (0..=CELLS).map(in_old).collect();
@@ -109,12 +99,12 @@ fn change(old: &Axis, new: &Axis) -> f64 {
 /// Splits bins so that none is much wider than the one before it.
 ///
 /// Without this, the whole tail of a narrow peak lies in one wide bin, where it is rarely hit and then weighs a lot.
-fn graded(widths: &[f64], mut previous: f64) -> Vec<f64> {
+fn graded(widths: &[f64], mut previous: f64, grade: f64) -> Vec<f64> {
     let mut graded = Vec::with_capacity(widths.len() + 64);
     for &width in widths {
         let mut rest = width;
-        while rest > (GRADE + 1.0) * previous {
-            previous *= GRADE;
+        while rest > (grade + 1.0) * previous {
+            previous *= grade;
             graded.push(previous);
             rest -= previous;
         }
@@ -139,7 +129,7 @@ fn singular_end(request: &Request, end: usize) -> Option<Singularity> {
     }
     let exponent = first.min(second);
     let share = halves.iter().map(|half| mass(half, near) / mass(half, bins)).sum::<f64>() / 2.0;
-    let (probability, growth) = (1.0 / request.bins as f64, (1.0 - exponent).max(0.01));
+    let (probability, growth) = (1.0 / bins as f64, (1.0 - exponent).max(0.01));
     let wanted =
         (reach(near) * (SINGULAR_BIN_SHARE * probability / share).powf(1.0 / growth)).max(request.resolution[end]);
     // A power law is trusted only so far beyond the points that showed it.
@@ -156,7 +146,7 @@ fn denoise(halves: &[Vec<f64>; 2]) -> Vec<f64> {
     while signal.len() > 1 {
         let power = |details: &[f64]| details.iter().map(|detail| detail * detail).sum::<f64>();
         let (details, noise_power) = (coarsen(&mut signal), power(&coarsen(&mut noise)));
-        // The more coefficients there are, the better the noise is known.
+        // The more details a scale has, the better its noise is known.
         let caution = 1.0 + 2.0 / (details.len() as f64).sqrt();
         scales.push(((1.0 - caution * noise_power / power(&details)).max(0.0), details));
     }
@@ -204,8 +194,8 @@ mod tests {
 
     #[test]
     fn grading_keeps_the_length_and_closes_the_gap() {
-        let widths = graded(&[1e-6, 1.0], 1.0);
+        let widths = graded(&[1e-6, 1.0], 1.0, 2.0);
         assert!((widths.iter().sum::<f64>() - 1.000001).abs() < 1e-12);
-        assert!(widths.windows(2).all(|pair| pair[1] <= (GRADE + 1.0) * pair[0]));
+        assert!(widths.windows(2).all(|pair| pair[1] <= 3.0 * pair[0]));
     }
 }
