@@ -35,6 +35,10 @@ SPECIAL_FUNCTIONS: dict[str, Callable[..., Expr]] = {
     "log_expit": lambda x: x.apply("minimum", 0.0) - (-abs(x)).apply("exp").apply("log1p"),
     "logit": _logit,
     "ndtr": lambda x: 0.5 * (x * -math.sqrt(0.5)).apply("erfc"),
+    "i0": lambda x: x.apply("i0e") * abs(x).apply("exp"),
+    "i1": lambda x: x.apply("i1e") * abs(x).apply("exp"),
+    "k0": lambda x: x.apply("k0e") * (-x).apply("exp"),
+    "k1": lambda x: x.apply("k1e") * (-x).apply("exp"),
     "xlogy": _zero_times("log"),
     "xlog1py": _zero_times("log1p"),
 }

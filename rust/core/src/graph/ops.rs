@@ -94,6 +94,14 @@ operations!(Unary(m, x) {
     Asinh "asinh" => m.asinh(x);
     Acosh "acosh" => m.acosh(x);
     Atanh "atanh" => m.atanh(x);
+    J0 "j0" => m.bessel_j::<0>(x), if x.abs() < LARGEST_ANGLE, else libm::j0(x);
+    J1 "j1" => m.bessel_j::<1>(x), if x.abs() < LARGEST_ANGLE, else libm::j1(x);
+    Y0 "y0" => m.bessel_y::<0>(x), if Math::bessel_y_covers(x), else libm::y0(x);
+    Y1 "y1" => m.bessel_y::<1>(x), if Math::bessel_y_covers(x), else libm::y1(x);
+    I0e "i0e" => m.scaled_bessel_i::<0>(x);
+    I1e "i1e" => m.scaled_bessel_i::<1>(x);
+    K0e "k0e" => m.scaled_bessel_k::<0>(x);
+    K1e "k1e" => m.scaled_bessel_k::<1>(x);
     Erf "erf" => m.erf(x);
     Erfc "erfc" => m.erfc(x);
     Gamma "gamma" => libm::tgamma(x);

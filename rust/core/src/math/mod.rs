@@ -3,6 +3,7 @@
 //! Each function is written once, as branch-free scalar code. Inlined into a loop inside [`Isa::run`], it is
 //! compiled to the vectors of each instruction set. The polynomials are Chebyshev fits made with mpmath.
 
+mod bessel;
 mod erf;
 mod exponential;
 mod isa;
