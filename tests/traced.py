@@ -44,7 +44,7 @@ def assert_same(compiled, expected):
         np.testing.assert_allclose(compiled, expected, rtol=1e-11, atol=1e-13)
 
 
-def check(function, size=3, *, named=False, points=None, **params):
+def check(function, size=3, *, named=False, points=None, may_always_raise=False, **params):
     """Asserts that the values agree, and are NaN where the function raises. Returns how often it raised."""
     points = some_points(size) if points is None else np.array(points, float)
     compiled, raised = evaluate(*traced(function, size, named=named, **params), points), 0
@@ -59,7 +59,7 @@ def check(function, size=3, *, named=False, points=None, **params):
             assert all(np.isnan(item).all() for item in (got.values() if isinstance(got, dict) else [got]))
         else:
             assert_same(got, expected)
-    assert raised < len(points)
+    assert may_always_raise or raised < len(points)
     return raised
 
 

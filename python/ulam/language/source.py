@@ -16,7 +16,7 @@ from ulam.errors import InputError
 MAX_LENGTH = 1_000_000
 MAX_NESTING = 100
 
-# Python's parser recurses once for each term of a sum, so longer sums are put in brackets of this many terms.
+# Python's parser recurses once for each term of a sum or product, so long ones are bracketed in groups of this size.
 _TERMS_IN_A_GROUP = 200
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
@@ -72,7 +72,7 @@ class Source:
             raise InputError(f"There is nothing in {what}.")
         self._check_brackets()
         if len(self._tokens) > 2 * _TERMS_IN_A_GROUP:
-            self._group_long_sums()
+            self._group_long_chains()
         try:
             self.tree = ast.parse(" ".join([token.python for token in self._tokens]), mode="eval").body
         except (RecursionError, MemoryError):
@@ -152,28 +152,37 @@ class Source:
         if opened:
             raise self._error_at(opened[-1], "this bracket is never closed")
 
-    def _group_long_sums(self) -> None:
-        """Respells `a + b - c + d` as `(a + b) + (0. - c + d)`."""
+    def _group_long_chains(self) -> None:
+        """Respells `a + b - c + d` as `(a + b) + (0. - c + d)`, and `a * b / c * d` as `(a * b) * (1. / c * d)`."""
+        products = self._groups(("*", "/"), ") * (1. {}", looser=("+", "-"))
+        for index, template in products + self._groups(("+", "-"), ") + (0. {}", looser=()):
+            self._tokens[index].python = template.format(self._tokens[index].python)
+
+    def _groups(self, signs: tuple[str, ...], cut: str, looser: tuple[str, ...]) -> list[tuple[int, str]]:
+        """The tokens to respell, and how."""
         tokens = self._tokens
-        # For each open bracket: the first token of the sum in hand, and its signs.
-        sums: list[tuple[int, list[int]]] = [(0, [])]
+        # For each open bracket: the first token of the chain in hand, and its signs.
+        chains: list[tuple[int, list[int]]] = [(0, [])]
         edits: list[tuple[int, str]] = []
 
-        def end_sum(end: int) -> None:
-            first, signs = sums.pop()
-            if cuts := signs[_TERMS_IN_A_GROUP::_TERMS_IN_A_GROUP]:
-                edits.extend([(first, "({}"), *((cut, ") + (0. {}") for cut in cuts), (end - 1, "{})")])
+        def end_chain(end: int) -> None:
+            first, links = chains.pop()
+            cuts = links[_TERMS_IN_A_GROUP::_TERMS_IN_A_GROUP]
+            if cuts and all(tokens[link].python in signs for link in links):
+                edits.extend([(first, "({}"), *((link, cut) for link in cuts), (end - 1, "{})")])
 
         for index, token in enumerate(tokens):
-            if token.python in _CLOSING or token.python in _ENDS_A_SUM:
-                end_sum(index)
-            if token.python in _OPENING or token.python in _ENDS_A_SUM:
-                sums.append((index + 1, []))
-            elif token.python in ("+", "-") and index and tokens[index - 1].ends_a_value:
-                sums[-1][1].append(index)
-        end_sum(len(tokens))
-        for index, template in edits:
-            tokens[index].python = template.format(tokens[index].python)
+            is_binary = index > 0 and tokens[index - 1].ends_a_value
+            ends = token.python in _ENDS_A_SUM or (is_binary and token.python in looser)
+            if ends or token.python in _CLOSING:
+                end_chain(index)
+            if ends or token.python in _OPENING:
+                chains.append((index + 1, []))
+            # These bind as * does, but cannot be regrouped.
+            elif is_binary and (token.python in signs or (looser and token.python in ("//", "%", "@"))):
+                chains[-1][1].append(index)
+        end_chain(len(tokens))
+        return edits
 
     def _token_at(self, column: int) -> _Token:
         ends = list(itertools.accumulate(len(token.python) + 1 for token in self._tokens))
