@@ -50,8 +50,6 @@ def trace(
                 return _trace(Tracer(graph, eager=False), function, args, kwargs, batch_axis)
     except Decline as reason:
         raise Untraceable(str(reason)) from None
-    except MergedTooEagerly:
-        raise Untraceable("it goes on with a generator that it left at a place that depends on the point") from None
     except PathEnded:
         raise Untraceable("it raises an exception at every point") from None
     except Exception as error:

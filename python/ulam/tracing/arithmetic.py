@@ -36,10 +36,12 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }
 # What an operator means where its result is a truth value.
 _LOGICAL: dict[str, Callable[[Expr, Expr], Expr]] = {
-    **dict.fromkeys("&*", operator.mul),
+    "&": operator.mul,
     **dict.fromkeys("|+", lambda x, y: x.apply("maximum", y)),
     "^": operator.ne,
 }
+_BITWISE = frozenset(["&", "|", "^", "<<", ">>"])
+_STRICT = INTEGERS | PYTHON_NUMBERS
 _SCALARS = NUMBERS | {Symbol}
 _NUMERIC = _SCALARS | {Array, np.ndarray, BatchSize}
 
@@ -133,26 +135,34 @@ def _compare_by_identity(a: Any, b: Any) -> bool:
 def arithmetic(t: State, sign: str, x: Symbol, y: Symbol) -> Symbol:
     operation = OPERATORS[sign]
     types = result_types(operation, x.types, y.types)
-    if sign not in _COMPARISONS and (types & BOOLEANS or sign in ("&", "|", "^", "<<", ">>")):
+    if sign in _BITWISE or (sign == "+" and types & BOOLEANS):
         if not (types <= BOOLEANS and sign in _LOGICAL):
-            raise Decline(f"it uses `{sign}` on whole numbers that depend on the point")
+            raise Decline(f"it uses `{sign}` on what may be truth values or whole numbers that depend on the point")
         operation = _LOGICAL[sign]
-    value = operation(x.value, y.value)
-    whole = types & INTEGERS
-    # NumPy's floats give infinity and NaN where Python's raise.
-    if sign in ("/", "//", "%") and (whole or types & PYTHON_NUMBERS):
-        t.raises_where((y.value == 0).reduce("sum"))
-    elif sign == "**" and (whole or types & PYTHON_NUMBERS):
-        t.raises_unless_finite(value.reduce("sum"))
+    axis, mask = (None, None) if x.axis is None and y.axis is None else common_batch((x, y))
+    result = Symbol(operation(x.value, y.value), types, axis, mask)
+    # NumPy's floats give infinity and NaN where Python's numbers raise.
+    if not types.isdisjoint(_STRICT):
+        _guard(t, sign, x, y, result)
+    return result
+
+
+def _guard(t: State, sign: str, x: Symbol, y: Symbol, result: Symbol) -> None:
+    whole = result.types & INTEGERS
+    if sign in ("/", "//", "%"):
+        t.raises_where(y.value == 0.0, result.mask)
+        if whole:
+            # Python would be exact, so it is asked.
+            t.raises_where(abs(x.value) >= 2.0**53, result.mask)
+    elif sign == "**":
+        t.raises_unless_finite(result.value, result.mask)
         if whole - {int}:
-            t.raises_where((y.value < 0).reduce("sum"))
-        if int in whole and truth(t, arithmetic(t, "<", y, t.symbol(0))) is not False:
-            types |= FLOAT
-    if types <= INTEGERS and sign in ("*", "//", "%"):
-        value = value + 0.0
-    if x.axis is None and y.axis is None:
-        return Symbol(value, types)
-    return Symbol(value, types, *common_batch((x, y)))
+            t.raises_where(y.value < 0.0, result.mask)
+        if int in whole and ((known := y.value.values) is None or known < 0):
+            result.types |= FLOAT
+    if sign in ("*", "//", "%") and whole == result.types:
+        # Whole numbers have no -0.
+        result.value += 0.0
 
 
 def unary(t: State, sign: str, a: Any) -> Any:

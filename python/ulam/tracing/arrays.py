@@ -91,7 +91,7 @@ def converted(t: State, symbol: Symbol, dtype: type) -> Symbol:
     elif symbol.types & COMPLEXES:
         raise Decline("it drops the imaginary part of a complex number")
     elif dtype in INTEGERS and not symbol.types <= INTEGERS | BOOLEANS:
-        t.raises_unless_finite(value.reduce("sum"))
+        t.raises_unless_finite(value, symbol.mask)
         # Adding zero turns -0 into the only zero that whole numbers have.
         value = value.apply("trunc") + 0.0
     return Symbol(value, types, symbol.axis, symbol.mask)

@@ -20,7 +20,7 @@ from ulam.tracing.state import ATOMS, State, class_attribute, instance_variables
 from ulam.tracing.values import Symbol, result_types
 
 _FIELD = type(collections.namedtuple("Pair", "first").first)  # type: ignore[attr-defined]
-_PLAIN_LOOKUPS = [vars(kind)["__getattribute__"] for kind in (object, tuple, types.SimpleNamespace)]
+_PLAIN_LOOKUPS = [class_attribute(kind, "__getattribute__") for kind in (object, tuple, types.SimpleNamespace)]
 _ARRAY_METHODS = """all any clip conj conjugate cumprod cumsum diagonal dot max mean min prod ravel repeat round
     squeeze std sum swapaxes trace var argmax argmin argsort"""
 _REDUCTIONS = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}

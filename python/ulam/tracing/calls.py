@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ulam.tracing.distributions import distribution_method
 from ulam.tracing.elementwise import call_ufunc
 from ulam.tracing.frames import Call, Outcomes
 from ulam.tracing.heap import UNBOUND
@@ -19,6 +20,7 @@ from ulam.tracing.refusal import Decline
 from ulam.tracing.state import ATOMS, State, class_attribute, instance_variables, is_tuple
 from ulam.tracing.values import Symbol
 
+QUIET = ("ignore", "warn")
 _REASONS = {"builtins.print": "it prints", "builtins.open": "it opens a file", "_io.open": "it opens a file"}
 
 
@@ -44,6 +46,8 @@ class Tracer(State):
         if kind is Native:
             return function.function(self, *function.bound, *args, **kwargs)
         if kind is MethodType:
+            if (stand_in := distribution_method(function)) is not None:
+                return self.invoke(stand_in, args, kwargs)
             return self.invoke(function.__func__, (function.__self__, *args), kwargs)
         if kind is functools.partial:
             return self.invoke(function.func, (*function.args, *args), function.keywords | kwargs)
@@ -136,9 +140,6 @@ class Tracer(State):
         if type(function).__module__.startswith("numpy.random") or type(function).__name__.startswith("cython_"):
             return "it draws random numbers" if "random" in function.__module__ else "it calls compiled Cython code"
         return f"it calls {self.describe(function)}, which is not plain Python"
-
-
-QUIET = ("ignore", "warn")
 
 
 def _single(result: Any) -> Any:

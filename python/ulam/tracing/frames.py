@@ -18,13 +18,16 @@ from ulam.tracing.refusal import Decline
 from ulam.tracing.state import State
 
 MAX_CALL_DEPTH = 50
-# Of paths that wait at one place and cannot be merged.
-MAX_PATHS_APART = 64
+MAX_FAILED_MERGES = 4000
+MAX_WHILE_PASSES = 10_000
 # Of passes through a `while` loop that some points have left.
 MAX_OPEN_PASSES = 128
 
 # A handler returns true if its frame has ended or is waiting.
 Step = tuple[Callable[[State, "Frame", Any], bool | None], Any]
+
+# Stands for the heap as it is, where a call has only one path.
+_IN_HAND: Snapshot = {}
 
 
 class PathEnded(BaseException):
@@ -66,10 +69,11 @@ class Call:
         # Frames that could not be merged. They go on apart, and try again at the next place where paths meet.
         self.ready: list[Frame] = []
         self.outcomes = Outcomes()
+        self._older = len(t.heap.objects)
         self.yielded: list[tuple[Path, Any]] = []
         # For `any` and `all`: the truth of the item at which a generator stops. Its result then says whether it did.
         self.stops_at: bool | None = None
-        self._open_passes: dict[int, tuple[Path, int]] = {}
+        self._while_loops: dict[int, tuple[Path, int, int]] = {}
 
     def run(self, slots: list[Any]) -> Any:
         """The result, or Outcomes."""
@@ -119,14 +123,16 @@ class Call:
 
     def _count_pass(self, head: int, path: Path) -> None:
         self.t.spend(self.listing.loop_ends[head] - head + 1)
-        if self._open_passes:
+        if self._while_loops:
             # The loops within this one start afresh.
-            for inner in [inner for inner in self._open_passes if self.listing.lies_within(inner, head)]:
-                del self._open_passes[inner]
+            for inner in [inner for inner in self._while_loops if self.listing.lies_within(inner, head)]:
+                del self._while_loops[inner]
         if self.listing.instructions[head][0] != "FOR_ITER":
-            last, passes = self._open_passes.get(head, (path, 0))
-            self._open_passes[head] = path, passes + (path.share < last.share)
-            if passes > MAX_OPEN_PASSES:
+            last, passes, open_passes = self._while_loops.get(head, (path, 0, 0))
+            self._while_loops[head] = path, passes + 1, open_passes + (path.share < last.share)
+            if passes > MAX_WHILE_PASSES:
+                raise Decline(f"its `while` loop has over {MAX_WHILE_PASSES:,} passes")
+            if open_passes > MAX_OPEN_PASSES:
                 raise Decline("the number of passes through its `while` loop depends on the point")
 
     def _next_frame(self) -> Frame:
@@ -138,8 +144,8 @@ class Call:
                 self.waiting.setdefault((key[1], key[1]), []).extend(self.waiting.pop(key))
             rank, place = min(self.waiting)
         frames = self.waiting.pop((rank, place))
-        self.ready = _merge_all(frames, self._merged_frame) if len(frames) > 1 else frames
-        self.t.spend(20 * len(frames) * len(self.ready))
+        self.ready = self._merge_all(frames, self._merged_frame) if len(frames) > 1 else frames
+        self.t.spend(20 * len(frames))
         return self.ready.pop()
 
     def _merged_frame(self, a: Frame, b: Frame) -> Frame:
@@ -147,17 +153,20 @@ class Call:
         pairs = enumerate(zip(a.slots, b.slots, strict=True))
         slots = [merger.value(x, y) if live >> slot & 1 else UNBOUND for slot, (x, y) in pairs]
         frame = Frame(self, a.place, slots, [merger.value(x, y) for x, y in zip(a.stack, b.stack, strict=True)])
-        frame.heap, frame.path = merger.snapshot(), merger.junction.path()
+        frame.heap = merger.snapshot([slots, frame.stack, self.yielded], self._older)
+        frame.path = merger.junction.path()
         return frame
 
     def _merged_outcome(self, a: Outcome, b: Outcome) -> Outcome:
         merger = Merger(self.t, (a.path, b.path), a.heap, b.heap)
-        return Outcome(merger.value(a.value, b.value), heap=merger.snapshot(), path=merger.junction.path())
+        value = merger.value(a.value, b.value)
+        heap = merger.snapshot([value, self.yielded], self._older)
+        return Outcome(value, merger.junction.path(), heap)
 
     def _result(self) -> Any:
         outcomes = self.outcomes
         if len(outcomes) > 1:
-            outcomes = Outcomes(_merge_all(outcomes, self._merged_outcome))
+            outcomes = Outcomes(self._merge_all(outcomes, self._merged_outcome))
         if not outcomes:
             raise PathEnded
         if len(outcomes) > 1:
@@ -166,22 +175,20 @@ class Call:
             self.t.heap.restore(outcomes[0].heap)
         return outcomes[0].value
 
-
-_IN_HAND: Snapshot = {}
-
-
-def _merge_all(states: list[Any], merge: Callable[[Any, Any], Any]) -> list[Any]:
-    """Deepest first, since those are the two sides of the latest fork."""
-    apart: list[Any] = []
-    for state in sorted(states, key=lambda state: -state.path.depth):
-        for index, other in enumerate(apart):
-            try:
-                apart[index] = merge(other, state)
-                break
-            except Unmergeable:
-                continue
-        else:
-            apart.append(state)
-            if len(apart) > MAX_PATHS_APART:
-                raise Decline(f"its branches lead to over {MAX_PATHS_APART} cases that cannot be merged")
-    return apart
+    def _merge_all(self, states: list[Any], merge: Callable[[Any, Any], Any]) -> list[Any]:
+        """Deepest first, since those are the two sides of the latest fork."""
+        apart: list[Any] = []
+        for state in sorted(states, key=lambda state: -state.path.depth):
+            for index in reversed(range(len(apart))):
+                try:
+                    apart[index] = merge(apart[index], state)
+                    break
+                except Unmergeable:
+                    self.t.failed_merges += 1
+            else:
+                apart.append(state)
+            if self.t.failed_merges > MAX_FAILED_MERGES:
+                raise Decline(
+                    "its branches lead to too many cases that cannot be merged, such as lists of many lengths"
+                )
+        return apart

@@ -14,7 +14,7 @@ T = TypeVar("T")
 Snapshot = dict[int, Any]
 
 UNBOUND: Any = object()
-# The contents of a cell or an iterator that differed on two paths, which were merged in the hope that it is not read.
+# The state of an iterator whose place depends on the point.
 SPOILED: Any = object()
 
 

@@ -10,7 +10,7 @@ from ulam.tracing.arrays import TRIAL_POINTS, as_array, assign, copied, is_array
 from ulam.tracing.known import UNKNOWN, real_value, required
 from ulam.tracing.refusal import MIXES_POINTS, Decline
 from ulam.tracing.state import State, is_number_array
-from ulam.tracing.values import BOOLEANS, INTEGERS, TYPES_OF, Array, BatchSize, Symbol, same_mask
+from ulam.tracing.values import BOOLEANS, INTEGERS, TYPES_OF, Array, BatchSize, Patchwork, Symbol, same_mask
 
 # A look-up by an index that depends on the point tries every entry, so in longer tables Python is quicker.
 MAX_TABLE = 256
@@ -22,8 +22,8 @@ def get_item(t: State, container: Any, key: Any) -> Any:
     kind = type(container)
     if kind is Array and type(key) is int and container.view is None and len(container.shape) == 1:
         state = container.buffer.state
-        if type(state) is Expr and container.axis is None:
-            return Symbol(state[key], TYPES_OF[container.dtype])
+        if type(state) is not Patchwork and container.axis is None:
+            return state[key] if type(state) is np.ndarray else Symbol(state[key], TYPES_OF[container.dtype])
     if kind is dict:
         return container[required(key, "the key of a dict")]
     if is_array(container):
@@ -149,7 +149,7 @@ def _choices(t: State, index: Symbol, length: int) -> Expr:
     if length > MAX_TABLE:
         raise Decline(f"it indexes over {MAX_TABLE} entries by a number that depends on the point")
     position = index.value
-    t.raises_where(((position < -length) + (position >= length)).reduce("sum"))
+    t.raises_where((position < -length) + (position >= length), index.mask)
     position = (position < 0).where(position + length, position)
     return position.reshape([*position.shape, 1]) == np.arange(length)
 

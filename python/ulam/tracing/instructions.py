@@ -11,7 +11,7 @@ from ulam.tracing.arithmetic import as_bool, binary, truth, unary
 from ulam.tracing.attributes import get_attribute, set_attribute
 from ulam.tracing.bytecode import VERSION, Listing
 from ulam.tracing.frames import Frame, Outcomes, PathEnded, Step
-from ulam.tracing.heap import SPOILED, UNBOUND, contents
+from ulam.tracing.heap import UNBOUND, contents
 from ulam.tracing.indexing import get_item, set_item
 from ulam.tracing.iterators import DONE, iterate
 from ulam.tracing.known import required
@@ -79,9 +79,7 @@ def _make_cell(t: State, frame: Frame, slot: int) -> None:
 
 
 def _load_deref(t: State, frame: Frame, slot: int) -> None:
-    if (value := contents(frame.slots[slot])) is SPOILED:
-        raise MergedTooEagerly
-    if value is UNBOUND:
+    if (value := contents(frame.slots[slot])) is UNBOUND:
         _raise(t, frame, None)
     frame.stack.append(value)
 

@@ -8,11 +8,12 @@ from ulam.tracing.arrays import is_array, is_sequence
 from ulam.tracing.heap import SPOILED, Box
 from ulam.tracing.indexing import get_item
 from ulam.tracing.paths import Path
-from ulam.tracing.refusal import Decline, MergedTooEagerly
+from ulam.tracing.refusal import Decline
 from ulam.tracing.state import MAX_STEPS, State
 from ulam.tracing.values import Array
 
 DONE: Any = object()
+_LEFT_MIDWAY = "it goes on with an iterator whose place depends on the point"
 
 
 class Iterator(Box):
@@ -25,7 +26,7 @@ class Iterator(Box):
 
     def next(self, t: State) -> Any:
         if (position := self.state) is SPOILED:
-            raise MergedTooEagerly
+            raise Decline(_LEFT_MIDWAY)
         item = DONE if position < 0 else self.step(position)
         t.heap.advance(self, -1 if item is DONE else position + 1)
         return item
@@ -55,7 +56,7 @@ class Generator(Iterator):
 
     def next(self, t: State) -> Any:
         if self.state is SPOILED:
-            raise MergedTooEagerly
+            raise Decline(_LEFT_MIDWAY)
         if self.state is None:
             items = unconditional(self.rest(t))
             self.state = items, 0, len(t.heap.changes)

@@ -1,14 +1,21 @@
 """Makes one state of two that have reached the same place, so that n conditions cost n selections, not 2^n paths."""
 
-from types import CellType
+import gc
+import itertools
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from ulam.tracing.heap import SPOILED, Box, Snapshot
+from ulam.language.symbolic import Expr
+from ulam.tracing.bytecode import Listing
+from ulam.tracing.heap import SPOILED, Snapshot
 from ulam.tracing.paths import Junction, Path
-from ulam.tracing.state import State, is_number_array
+from ulam.tracing.state import ATOMS, State, instance_variables, is_number_array
 from ulam.tracing.values import COMPILED_TYPES, Array, Buffer, Symbol, same_mask
+
+# These lead to the whole program, and to nothing that a traced function can get at through them.
+_DEAD_ENDS = (type, ModuleType, State, Listing)
 
 
 class Unmergeable(Exception):
@@ -28,6 +35,8 @@ class Merger:
             return a
         if _is_number(a) and _is_number(b):
             x, y = self.t.symbol(a), self.t.symbol(b)
+            if x.types == y.types and type(x.value) is type(y.value) is Expr and x.value.node == y.value.node:
+                return a
             return Symbol(self.junction.select(x.value, y.value), x.types | y.types)
         if kind is other is tuple:
             return tuple(self._contents(a, b))
@@ -65,15 +74,27 @@ class Merger:
         self.t.heap.merged |= {id(thing): thing for thing in memory}
         return merged
 
-    def snapshot(self) -> Snapshot:
-        first, second = self.first, self.second
+    def snapshot(self, roots: list[Any], older: int) -> Snapshot:
+        """The merged heap. Only `roots` and the first `older` objects of the heap can be reached from outside it."""
+        first, second, objects = self.first, self.second, self.t.heap.objects
         if first is second:
             return first
         self.t.spend(len(first) // 4)
-        merged = first | second
+        merged, clashes = first | second, []
         for key, saved in first.items():
             if merged[key] is not saved:
-                merged[key] = self._object(self.t.heap.objects[key], saved, second[key])
+                try:
+                    merged[key] = self._object(objects[key], saved, second[key])
+                except Unmergeable:
+                    clashes.append(key)
+        if clashes:
+            # Most are spent lists, such as that in `sum([v for v in x if v > 0])`.
+            reached = reachable([*roots, *itertools.islice(objects.values(), older)], first, second)
+            self.t.spend(len(reached))
+            if not reached.isdisjoint(clashes):
+                raise Unmergeable
+            for key in clashes:
+                del merged[key]
         return merged
 
     def _object(self, thing: Any, a: Any, b: Any) -> Any:
@@ -84,17 +105,26 @@ class Merger:
             return self.junction.select(whole.read(self.t.graph, a).value, whole.read(self.t.graph, b).value)
         if type(thing) in (list, dict):
             return self._contents(a, b)
-        try:
-            if type(thing) is CellType:
-                return self.value(a, b)
-            assert isinstance(thing, Box)
-            if type(a) is type(b) is int and a == b:
-                return a
-            raise Unmergeable
-        except Unmergeable:
-            if self.t.eager:
-                return SPOILED
-            raise
+        if type(thing) is CellType:
+            return self.value(a, b)
+        # An iterator. One that is left at different places, by `break`, is hardly ever used again.
+        return a if type(a) is type(b) is int and a == b else SPOILED
+
+
+def reachable(roots: list[Any], *snapshots: Snapshot) -> set[int]:
+    """The ids of all that can be reached from the roots, with the contents that any of the snapshots gives them."""
+    seen: dict[int, Any] = {}
+    while roots:
+        thing = roots.pop()
+        if (kind := type(thing)) in ATOMS or kind is Symbol or id(thing) in seen or issubclass(kind, _DEAD_ENDS):
+            continue
+        seen[id(thing)] = thing
+        roots += [snapshot[id(thing)] for snapshot in snapshots if id(thing) in snapshot]
+        if kind is FunctionType:
+            roots += thing.__closure__, thing.__defaults__, thing.__kwdefaults__
+        else:
+            roots += instance_variables(thing), *gc.get_referents(thing)
+    return set(seen)
 
 
 def _is_number(value: Any) -> bool:

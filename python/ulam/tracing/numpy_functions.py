@@ -52,7 +52,7 @@ def _dtype(dtype: Any, default: type) -> type:
     return default if dtype is None else np.dtype(required(dtype, "a dtype")).type
 
 
-@_numpy("asarray asanyarray ascontiguousarray")
+@_numpy("asarray asanyarray")
 def _asarray(t: State, a: Any, dtype: Any = None) -> Any:
     array = as_array(t, a)
     return array if _dtype(dtype, array.dtype) is array.dtype else astype(t, array, dtype)

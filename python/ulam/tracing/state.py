@@ -37,7 +37,7 @@ class State(ABC):
         self.path = Path(None, lift(graph, 1.0), True)
         # The frame in hand of each call in progress.
         self.frames: list[Frame] = []
-        self.steps = 0
+        self.steps = self.failed_merges = 0
 
     @abstractmethod
     def invoke(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -65,14 +65,17 @@ class State(ABC):
         if self.steps > MAX_STEPS:
             raise Decline(f"one call takes over {MAX_STEPS:,} steps")
 
-    def raises_where(self, condition: Expr) -> None:
+    def raises_where(self, condition: Expr, mask: Expr | None = None) -> None:
+        """Where any element of the condition holds, among the points of a batch that the mask has kept."""
+        condition = condition.reduce("sum") if mask is None else mask * condition.reduce("sum")
         if (known := condition.values) is None or known:
             self._check_uncaught()
             self.faults.where(self.path, condition)
 
-    def raises_unless_finite(self, value: Expr) -> None:
+    def raises_unless_finite(self, value: Expr, mask: Expr | None = None) -> None:
         self._check_uncaught()
-        self.faults.unless_finite(self.path, value)
+        value = value.reduce("sum")
+        self.faults.unless_finite(self.path, value if mask is None else mask.where(value, 0.0))
 
     def _check_uncaught(self) -> None:
         for frame in self.frames:
