@@ -101,6 +101,10 @@ def test_scipy_special_is_traced(name):
 
 def test_scipy_special_on_arrays_and_on_known_values():
     assert check(lambda x: special.logsumexp(x * 500) + special.xlogy(0, x * 0).sum() + special.zeta(3.0)) == 0
+    assert check(lambda x: special.softmax(x) + special.logsumexp(x, b=[1, 2, 3])) == 0
+    assert (
+        check(lambda x: [special.kn(2, x), special.kv(5, x), special.yn(3, x), special.jv(1, x), special.iv(0, x)]) == 0
+    )
     assert "`scipy.special.hyp2f1`, which has no compiled form" in reason(lambda x: special.hyp2f1(1, 2, 3, x[0]))
 
 

@@ -3,6 +3,7 @@
 import cmath
 import collections
 import dataclasses
+import enum
 import functools
 import itertools
 import math
@@ -293,6 +294,14 @@ class Slotted:
         return x[0] ** self.power
 
 
+@dataclasses.dataclass(frozen=True)
+class Frozen:
+    u: float
+
+
+Mode = enum.Enum("Mode", "COARSE FINE")
+
+
 def doubled(function):
     @functools.wraps(function)
     def wrapper(*args, **kwargs):
@@ -337,6 +346,11 @@ np.mean(np.exp(-100 * np.sum((x[None, :] - np.linspace(0.25, 0.75, 50)[:, None])
 [cmath.sqrt(-abs(x[0]) * (1 + 0j)), np.vdot(x * 1j, x), np.abs(x + 1j).sum(), 0 if x[0] < 0 else 1j * x[1]]
 (Vector(x[0]) + 2 * Vector(x[1], x[2])).v
 {"a": x[0], "b": [x[1], 2], 3: x * 1j}
+[np.sum(x, dtype=float), np.array(x, ndmin=2)[0, 1], np.average(x, weights=WEIGHTS), np.trapezoid(x, WEIGHTS)]
+np.diag(x) + np.tril(np.subtract.outer(x, x)) + np.triu(np.multiply.outer(x, WEIGHTS), 1) + np.take(x, [2, 0, 1])
+np.log(x, where=x > 0, out=np.ones(3)) + np.nan_to_num(np.sqrt(x)) + np.isclose(x, 1, atol=0.5) + np.logaddexp.reduce(x)
+np.ptp(x) + np.digitize(x, [0, 0.5, 1]) + np.searchsorted([0, 1], x[0]) + np.fromiter((2 * v for v in x), float)
+x[0] * np.finfo(float).eps * 1e16 + np.linalg.slogdet(MATRIX).logabsdet + Frozen(x[1]).u * Mode.FINE.value
 4.5
 """.strip().splitlines()
 
@@ -378,6 +392,10 @@ def test_the_graph_grows_with_the_conditions_and_not_with_the_paths():
     assert check(conditions_in_a_loop, 40) == 0
     small, large = (len(traced(conditions_in_a_loop, size)[0]) for size in (20, 80))
     assert large < 4.5 * small
+
+
+def test_a_filtered_list_over_twenty_axes():
+    assert check(lambda x: np.mean([v * v for v in x if v > 0] + [1]), 20) == 0
 
 
 def test_the_graph_does_not_grow_with_the_rows_of_data():

@@ -242,7 +242,7 @@ DECLINED = [
     (lambda x: sum(range(int(x[0] * 5))), "the length of one of its loops"),
     (lambda x: x[x > 0].sum(), "it picks elements by a condition"),
     (lambda x: (float(x[0]) * singles)[0], "it computes in float32"),
-    (lambda x: isinstance(0 if x[0] < 0 else x[0], float), "whose type depends on the point"),
+    (lambda x: isinstance(max(0, x[0]), float), "whose type depends on the point"),
     (lambda x: (x[0] > 0) is True, "it uses `is`"),
     (lambda x: len(str(x[0])), "it calls `str`"),
     (changes_under_a_generator, "while a generator is under way"),

@@ -1,6 +1,7 @@
 """Reads attributes as Python would, but traces the code of properties and runs none."""
 
 import collections
+import enum
 import functools
 import types
 from typing import Any
@@ -14,6 +15,8 @@ from ulam.tracing.iterators import DictView
 from ulam.tracing.known import UNKNOWN, call_if_known, required
 from ulam.tracing.library import STAND_INS, Native, stands_for
 from ulam.tracing.numpy_functions import part_of
+from ulam.tracing.numpy_products import outer_by
+from ulam.tracing.numpy_reductions import log_sum_exp
 from ulam.tracing.python_functions import agreed, new_dict, possible_types, sorted_items
 from ulam.tracing.refusal import Decline
 from ulam.tracing.state import ATOMS, State, class_attribute, instance_variables
@@ -51,8 +54,15 @@ def _attribute(t: State, thing: Any, name: str) -> Any:
     if kind in ATOMS or issubclass(kind, np.dtype):
         value = getattr(thing, name, UNBOUND)
         return Native(_known_method, thing, name) if callable(value) else value
+    if kind is np.ufunc and name == "outer":
+        return Native(outer_by, thing)
+    if thing is np.logaddexp and name == "reduce":
+        return Native(lambda t, array, axis=0: log_sum_exp(t, array, axis))
     if kind is np.ufunc and name == "reduce" and thing in _REDUCTIONS:
         return Native(lambda t, array, axis=0: t.call(_REDUCTIONS[thing], array, axis))
+    if thing is object and name == "__setattr__":
+        # The `__init__` of a frozen dataclass.
+        return Native(functools.partial(set_attribute, directly=True))
     if issubclass(kind, type) and class_attribute(kind, "__getattribute__") is vars(type)["__getattribute__"]:
         if class_attribute(kind, name) is UNBOUND and (held := class_attribute(thing, name)) is not UNBOUND:
             return held if type(held) is types.FunctionType else _bound(t, held, None, thing)
@@ -83,6 +93,8 @@ def _bound(t: State, held: Any, thing: Any, owner: type) -> Any:
         return t.call(held.fget, thing)
     if thing is not None and (kind in (types.MemberDescriptorType, _FIELD) or held is vars(object)["__class__"]):
         return held.__get__(thing)
+    if thing is not None and any(held is vars(enum.Enum)[name] for name in ("name", "value")):
+        return held.__get__(thing)
     if held is vars(object)["__init__"]:
         return Native(lambda t: None)
     if class_attribute(kind, "__get__") is UNBOUND:
@@ -108,11 +120,11 @@ def _super(t: State, *args: Any) -> Super:
     return Super(contents(slots[names.index("__class__")]), thing)
 
 
-def set_attribute(t: State, thing: Any, name: str, value: Any) -> None:
+def set_attribute(t: State, thing: Any, name: str, value: Any, *, directly: bool = False) -> None:
     own = instance_variables(thing)
     if own is None or not t.heap.change(own):
         raise Decline(f"it sets the attribute `{name}` of {t.describe(thing)}")
-    is_plain = class_attribute(type(thing), "__setattr__") is vars(object)["__setattr__"]
+    is_plain = directly or class_attribute(type(thing), "__setattr__") is vars(object)["__setattr__"]
     if not is_plain or class_attribute(type(class_attribute(type(thing), name)), "__set__") is not UNBOUND:
         raise Decline(f"it sets `{name}` through code of the class {type(thing).__name__}")
     own[name] = value
@@ -151,7 +163,7 @@ def _number_method(t: State, thing: Any, name: str, *args: Any, **kwargs: Any) -
             return copied(t, t.call(np.ravel, thing))
         if name in ("item", "tolist"):
             return _as_python(t, t.call(np.reshape, thing, ()) if name == "item" else thing)
-    raise Decline(f"it calls the method `{name}` of an array, which has no compiled form")
+    raise Decline(f"it calls the method `{name}` of {t.describe(thing)}, which has no compiled form")
 
 
 def _conjugate(z: Any) -> Any:

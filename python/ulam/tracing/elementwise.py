@@ -12,6 +12,7 @@ from ulam.language.functions import FUNCTIONS
 from ulam.language.symbolic import Expr
 from ulam.tracing.arithmetic import arithmetic
 from ulam.tracing.arrays import as_array, assign, common_batch, is_array, operand
+from ulam.tracing.known import required
 from ulam.tracing.library import STAND_INS, stands_for
 from ulam.tracing.refusal import Decline
 from ulam.tracing.state import State
@@ -35,6 +36,7 @@ _UFUNCS: dict[str, Callable[..., Expr]] = {
     "scipy.special.loggamma": lambda x: (x < 0).where(math.nan, x.apply("lgamma")),
     "scipy.special.exp10": lambda x: 10.0**x,
 }
+_OF_WHOLE_ORDER = {f"scipy.special.{name}": name[0] for name in ("jv", "yv", "yn", "iv", "kv", "kn")}
 _NUMPY_UFUNCS = """absolute arccos arccosh arcsin arcsinh arctan arctan2 arctanh cbrt ceil conjugate copysign cos cosh
     deg2rad degrees exp exp2 expm1 fabs float_power floor fmod heaviside hypot isfinite isinf isnan ldexp log log10
     log1p log2 logaddexp logical_and logical_not logical_or logical_xor maximum minimum negative positive rad2deg
@@ -124,9 +126,26 @@ def mapped(t: State, build: Callable[..., Expr], real: Callable[..., Any], *args
     return t.number_or_array(Symbol(build(*[symbol.value for symbol in symbols]), types, *common_batch(symbols)))
 
 
-def call_ufunc(t: State, name: str, ufunc: np.ufunc, *args: Any, out: Any = None, **kwargs: Any) -> Any:
+def _bessel(t: State, name: str, order: Any, x: Any) -> Any:
+    letter, n = _OF_WHOLE_ORDER[name], required(order, "the order of a Bessel function")
+    # Recurrence upwards is stable for K and Y only.
+    if np.ndim(n) or n not in range(21 if letter in "ky" else 2) or operand(t, x).types & COMPLEXES:
+        raise Decline(f"it calls `{name}` with an order or an argument that has no compiled form")
+
+    def build(z: Expr) -> Expr:
+        lower, upper = FUNCTIONS[letter + "0"](z), FUNCTIONS[letter + "1"](z)
+        for k in range(1, int(n)):
+            lower, upper = upper, 2.0 * k / z * upper + (lower if letter == "k" else -lower)
+        return (z == 0.0).where(FUNCTIONS[letter + "1"](z), upper) if n else lower
+
+    return mapped(t, build, np.float64, x)
+
+
+def call_ufunc(
+    t: State, name: str, ufunc: np.ufunc, *args: Any, out: Any = None, where: Any = True, **kwargs: Any
+) -> Any:
     short = name.removeprefix("numpy.")
-    if kwargs or len(args) != ufunc.nin:
+    if kwargs or len(args) != ufunc.nin or (out is None and where is not True):
         raise Decline(f"it gives `{name}` arguments other than its operands and `out`")
     if short in _UFUNC_OPERATORS:
         x, y = (operand(t, arg) for arg in args)
@@ -137,6 +156,8 @@ def call_ufunc(t: State, name: str, ufunc: np.ufunc, *args: Any, out: Any = None
         result = mapped(t, FUNCTIONS["logical_not"], ufunc, *args)
     elif short == "reciprocal" and not operand(t, args[0]).types & (INTEGERS | BOOLEANS):
         result = mapped(t, FUNCTIONS["reciprocal"], ufunc, *args)
+    elif name in _OF_WHOLE_ORDER:
+        result = _bessel(t, name, *args)
     elif name in _UFUNCS:
         result = mapped(t, _UFUNCS[name], ufunc, *args)
     else:
@@ -145,5 +166,5 @@ def call_ufunc(t: State, name: str, ufunc: np.ufunc, *args: Any, out: Any = None
         return result
     if not (is_array(out) and np.can_cast(as_array(t, result).dtype, as_array(t, out).dtype, "same_kind")):
         raise Decline(f"it gives `{name}` an `out` that does not fit")
-    assign(t, as_array(t, out), result)
+    assign(t, as_array(t, out), result if where is True else t.call(np.where, where, result, out))
     return out

@@ -18,7 +18,9 @@ from ulam.tracing.refusal import Decline
 from ulam.tracing.state import State
 
 MAX_CALL_DEPTH = 50
-MAX_FAILED_MERGES = 4000
+MAX_FAILED_MERGES = 1000
+# Of paths that meet with lists of different lengths.
+MAX_LENGTHS = 64
 MAX_WHILE_PASSES = 10_000
 # Of passes through a `while` loop that some points have left.
 MAX_OPEN_PASSES = 128
@@ -144,9 +146,13 @@ class Call:
                 self.waiting.setdefault((key[1], key[1]), []).extend(self.waiting.pop(key))
             rank, place = min(self.waiting)
         frames = self.waiting.pop((rank, place))
-        self.ready = self._merge_all(frames, self._merged_frame) if len(frames) > 1 else frames
+        self.ready = self._merge_all(frames, self._merged_frame, self._live_values) if len(frames) > 1 else frames
         self.t.spend(20 * len(frames))
         return self.ready.pop()
+
+    def _live_values(self, frame: Frame) -> list[Any]:
+        live = self.listing.live[frame.place]
+        return [value for slot, value in enumerate(frame.slots) if live >> slot & 1] + frame.stack
 
     def _merged_frame(self, a: Frame, b: Frame) -> Frame:
         merger, live = Merger(self.t, (a.path, b.path), a.heap, b.heap), self.listing.live[a.place]
@@ -166,7 +172,7 @@ class Call:
     def _result(self) -> Any:
         outcomes = self.outcomes
         if len(outcomes) > 1:
-            outcomes = Outcomes(self._merge_all(outcomes, self._merged_outcome))
+            outcomes = Outcomes(self._merge_all(outcomes, self._merged_outcome, lambda outcome: [outcome.value]))
         if not outcomes:
             raise PathEnded
         if len(outcomes) > 1:
@@ -175,10 +181,14 @@ class Call:
             self.t.heap.restore(outcomes[0].heap)
         return outcomes[0].value
 
-    def _merge_all(self, states: list[Any], merge: Callable[[Any, Any], Any]) -> list[Any]:
+    def _merge_all(
+        self, states: list[Any], merge: Callable[[Any, Any], Any], values: Callable[[Any], list[Any]]
+    ) -> list[Any]:
         """Deepest first, since those are the two sides of the latest fork."""
-        apart: list[Any] = []
+        groups: dict[tuple[int, ...], list[Any]] = {}
         for state in sorted(states, key=lambda state: -state.path.depth):
+            lengths = tuple(len(state.heap.get(id(item), item)) for item in values(state) if type(item) is list)
+            apart = groups.setdefault(lengths, [])
             for index in reversed(range(len(apart))):
                 try:
                     apart[index] = merge(apart[index], state)
@@ -187,8 +197,6 @@ class Call:
                     self.t.failed_merges += 1
             else:
                 apart.append(state)
-            if self.t.failed_merges > MAX_FAILED_MERGES:
-                raise Decline(
-                    "its branches lead to too many cases that cannot be merged, such as lists of many lengths"
-                )
-        return apart
+            if self.t.failed_merges > MAX_FAILED_MERGES or len(groups) > MAX_LENGTHS:
+                raise Decline("its branches lead to too many cases that cannot be merged")
+        return [state for apart in groups.values() for state in apart]

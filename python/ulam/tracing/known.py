@@ -65,6 +65,8 @@ def _adopted(t: State, result: Any, arrays: list[tuple[Any, Any]]) -> Any:
     kind = type(result)
     if kind is list:
         return t.heap.own([_adopted(t, item, arrays) for item in result])
+    if kind is not tuple and is_tuple(result):
+        return tuple.__new__(kind, _adopted(t, tuple(result), arrays))
     if kind is tuple:
         return tuple(_adopted(t, item, arrays) for item in result)
     if kind is not np.ndarray or result.dtype.type not in NUMBERS:
