@@ -57,6 +57,10 @@ ACCURACY = {
     "erf": (mp.erf, -7, 7, 2),
     "erfc": (mp.erfc, -7, 27, 6),
     "cbrt": (lambda x: mp.sign(x) * mp.cbrt(abs(x)), -1e300, 1e300, 1),
+    "softplus": (lambda x: mp.log1p(mp.exp(x)), -700, 1e300, 3),
+    "expit": (lambda x: 1 / (1 + mp.exp(-x)), -700, 700, 3),
+    "log_ndtr": (lambda x: mp.log(mp.ncdf(x)) if x < 0 else mp.log1p(-mp.ncdf(-x)), -1e6, 37, 10),
+    "trigamma": (lambda x: mp.psi(1, x), 1e-100, 1e100, 4),
     "gamma": (mp.gamma, -20, 170, 10),
     "lgamma": (mp.loggamma, 1e-300, 1e300, 4),
 }
@@ -101,10 +105,13 @@ def test_exact_cases_stay_exact(isa):
 EDGES = [0.0, -0.0, 1.0, -1.0, 2.0, -3.0, 0.5, -0.5, 0.1, 2.5, 7.3, 1e-310, 800, -800, 1e300, -1e300]
 EDGES += [math.inf, -math.inf, math.nan]
 REFERENCES = {"erf": special.erf, "erfc": special.erfc, "gamma": special.gamma, "lgamma": special.gammaln}
+REFERENCES |= {"softplus": lambda x: np.logaddexp(x, 0), "expit": special.expit}
+# SciPy's is off by 40 units in the last place at 7.3.
+REFERENCES["log_ndtr"] = np.vectorize(lambda x: float(mp.log1p(-mp.ncdf(-x))) if 1 < x < 30 else special.log_ndtr(x))
 
 
 @every_instruction_set
-@pytest.mark.parametrize("name", sorted(ARITIES.keys() - BESSEL))
+@pytest.mark.parametrize("name", sorted(ARITIES.keys() - BESSEL - {"digamma", "trigamma"}))
 def test_special_arguments_follow_numpy(name, isa):
     columns = [grid.ravel() for grid in np.meshgrid(*[EDGES] * ARITIES[name])]
     if name == "lgamma":  # SciPy departs from C at -inf, and overflows on subnormal numbers
@@ -112,3 +119,12 @@ def test_special_arguments_follow_numpy(name, isa):
     with np.errstate(all="ignore"):
         expected = (REFERENCES.get(name) or getattr(np, name))(*columns).astype(float)
     np.testing.assert_allclose(run(name, isa, *columns), expected, rtol=4e-15, atol=1e-322)
+
+
+@every_instruction_set
+@pytest.mark.parametrize(("name", "order"), [("digamma", 0), ("trigamma", 1)])
+def test_polygamma_on_both_sides_of_zero(name, order, isa):
+    x = np.concatenate([spread(np.random.default_rng(0), 1e-100, 1e100), np.linspace(-20.03, 12, 100)])
+    # Near its roots digamma is a difference of terms of order 1, and is judged against those.
+    np.testing.assert_allclose(run(name, isa, x), [float(mp.psi(order, v)) for v in x], rtol=4e-15, atol=1e-14)
+    assert not np.isfinite(run(name, isa, [0.0, -3.0, -math.inf, math.nan])).any()

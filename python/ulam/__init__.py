@@ -5,14 +5,24 @@ from ulam.errors import InputError, Interrupted, NumericalError, ReliabilityWarn
 from ulam.integration.api import integrate
 from ulam.integration.callbacks import batch
 from ulam.integration.result import Integral
+from ulam.modeling.model import Model
+from ulam.modeling.supports import correlation, covariance, interval, ordered, positive, real, simplex
 
 __all__ = [
     "InputError",
     "Integral",
     "Interrupted",
+    "Model",
     "NumericalError",
     "ReliabilityWarning",
     "__version__",
     "batch",
+    "correlation",
+    "covariance",
     "integrate",
+    "interval",
+    "ordered",
+    "positive",
+    "real",
+    "simplex",
 ]

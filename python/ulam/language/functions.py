@@ -193,7 +193,6 @@ FUNCTIONS: dict[str, Callable[..., Expr]] = {
     "any": lambda x, *, axis=None: (x != 0).reduce("sum", _axis(axis)) > 0,
     "mean": _mean,
     "logsumexp": _logsumexp,
-    "logaddexp": lambda x, y: _logsumexp(x, y),
     "norm": _norm,
     "dist": lambda x, y: _norm(x - y),
     "dot": _dot,

@@ -1,9 +1,8 @@
 //! Interprets a tape with one point in each lane.
 
 use super::tape::{Code, Tape};
-use super::unroll::Steps;
 use crate::Result;
-use crate::graph::{Graph, NodeId, select};
+use crate::graph::{Graph, NodeId, Steps, select};
 use crate::math::{Isa, LANES, Lanes, Math};
 use crate::target::{Batch, Cost, PointFunction};
 
@@ -48,6 +47,7 @@ impl BlockProgram {
                 Code::MultiplyAdd => combine([operand(0), operand(1), operand(2)], out, |[a, b, c]| a * b + c),
                 Code::Unary(op) => op.apply(math, &operand(0).0, &mut out.0),
                 Code::Binary(op) => op.apply(math, &operand(0).0, &operand(1).0, &mut out.0),
+                Code::Ternary(op) => op.apply(math, &operand(0).0, &operand(1).0, &operand(2).0, &mut out.0),
                 Code::Select => select(&operand(0).0, &operand(1).0, &operand(2).0, &mut out.0),
             }
         }

@@ -3,8 +3,7 @@
 //! Moving a block through L1 costs more than adding it, so common pairs of steps become one instruction:
 //! `total + (x - 0.5)²` is `Affine` and then `MultiplyAdd`. Each part is rounded as it would be alone.
 
-use super::unroll::{Step, StepId, Steps};
-use crate::graph::{Binary, Unary};
+use crate::graph::{Binary, Step, StepId, Steps, Ternary, Unary};
 use crate::{Result, refuse};
 
 /// A register is 1 kB for each thread.
@@ -24,6 +23,7 @@ pub enum Code {
     MultiplyAdd,
     Unary(Unary),
     Binary(Binary),
+    Ternary(Ternary),
     Select,
     /// Copies `a` to the output numbered `target`.
     Output,
@@ -35,7 +35,7 @@ impl Code {
             Self::Fill(_) => 0,
             Self::Affine { .. } | Self::Unary(_) | Self::Output => 1,
             Self::ScaleAdd(_) | Self::Binary(_) => 2,
-            Self::MultiplyAdd | Self::Select => 3,
+            Self::MultiplyAdd | Self::Ternary(_) | Self::Select => 3,
         }
     }
 }
@@ -75,13 +75,7 @@ impl<'a> Fuser<'a> {
     fn new(steps: &'a Steps) -> Self {
         let (mut uses, mut depth) = (vec![0; steps.steps.len()], vec![0; steps.steps.len()]);
         for (id, step) in steps.steps.iter().enumerate() {
-            let operands: &[StepId] = match step {
-                Step::Input(_) | Step::Constant(_) => &[],
-                Step::Unary(_, x) => &[*x],
-                Step::Binary(_, x, y) => &[*x, *y],
-                Step::Select(operands) => operands,
-            };
-            for &operand in operands {
+            for operand in step.operands() {
                 uses[operand as usize] += 1;
                 depth[id] = depth[id].max(depth[operand as usize] + 1);
             }
@@ -121,6 +115,7 @@ impl<'a> Fuser<'a> {
             Step::Input(_) => unreachable!("inputs need no instruction"),
             Step::Constant(bits) => (Code::Fill(f64::from_bits(bits)), [id; 3]),
             Step::Unary(op, x) => (Code::Unary(op), [x; 3]),
+            Step::Ternary(op, operands) => (Code::Ternary(op), operands),
             Step::Select(operands) => (Code::Select, operands),
             Step::Binary(op, x, y) => self.fused(op, x, y).unwrap_or((Code::Binary(op), [x, y, y])),
         }

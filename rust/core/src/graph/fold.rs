@@ -2,32 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::{Binary, Graph, Node, NodeId, Op, Shape, Unary, select};
+use super::{Graph, Node, NodeId, Op, Shape, select};
+use crate::exec::Whole;
 use crate::math::Isa;
-
-impl Unary {
-    /// [`Self::apply`] for callers outside a hot loop.
-    pub fn of(self, x: &[f64]) -> Vec<f64> {
-        let mut out = vec![0.0; x.len()];
-        Isa::active().run(
-            #[inline(always)]
-            |math| self.apply(math, x, &mut out),
-        );
-        out
-    }
-}
-
-impl Binary {
-    /// [`Self::apply`] for callers outside a hot loop.
-    pub fn of(self, x: &[f64], y: &[f64]) -> Vec<f64> {
-        let mut out = vec![0.0; x.len()];
-        Isa::active().run(
-            #[inline(always)]
-            |math| self.apply(math, x, y, &mut out),
-        );
-        out
-    }
-}
 
 impl Graph {
     /// The values of `node`, if it has operands and all of them are constant.
@@ -37,9 +14,13 @@ impl Graph {
         }
         let shape = &node.shape;
         Some(match &node.op {
-            Op::Input { .. } | Op::Constant(_) => return None,
+            Op::Input { .. } | Op::Constant(_) | Op::Placeholder(_) => return None,
             Op::Unary(op, x) => op.of(self.values(*x)?),
             Op::Binary(op, x, y) => op.of(&self.spread(*x, shape)?, &self.spread(*y, shape)?),
+            Op::Ternary(op, operands) => {
+                let [x, y, z] = operands.map(|operand| self.spread(operand, shape));
+                op.of(&x?, &y?, &z?)
+            }
             Op::Select(operands) => {
                 let [condition, if_true, if_false] = operands.map(|operand| self.spread(operand, shape));
                 let mut out = vec![0.0; shape.size()];
@@ -51,22 +32,16 @@ impl Graph {
                 indices.iter().map(|&index| source[index as usize]).collect()
             }
             Op::Concat(parts) => parts.iter().filter_map(|&part| self.values(part)).flatten().copied().collect(),
-            Op::Reduce { op, source, axis } => {
-                let (values, [_, length, inner]) = (self.values(*source)?, self.shape(*source).around(*axis));
-                let mut out = vec![op.identity(); shape.size()];
-                for step in 0..length {
-                    let term = |index: usize| values[(index / inner * length + step) * inner + index % inner];
-                    out = op.step().of(&out, &(0..out.len()).map(term).collect::<Vec<_>>());
-                }
+            Op::Scatter { source, indices } => {
+                let mut out = vec![0.0; shape.size()];
+                indices.iter().zip(self.values(*source)?).for_each(|(&index, value)| out[index as usize] += value);
                 out
             }
-            Op::MatMul(left, right) => {
-                let [_, inner, columns] = self.shape(*right).around(0);
-                let (left, right) = (self.values(*left)?, self.values(*right)?);
-                let entry = |index: usize| {
-                    (0..inner).map(|k| left[index / columns * inner + k] * right[k * columns + index % columns]).sum()
-                };
-                (0..shape.size()).map(entry).collect()
+            _ => {
+                let (operands, mut out) = (node.op.operands(), vec![0.0; shape.size()]);
+                let operand = |position: usize| self.values(operands[position]).unwrap_or_default();
+                Whole::new(self, &node.op).apply(Isa::active(), &operand, &mut out, &mut vec![]);
+                out
             }
         })
     }
@@ -76,6 +51,9 @@ impl Graph {
         if shape == target {
             return Some(values.into());
         }
-        Some((0..target.size()).map(|index| values[shape.broadcast_index(target, index)]).collect())
+        if let [value] = values {
+            return Some(vec![*value; target.size()].into());
+        }
+        Some(shape.broadcast_indices(target).into_iter().map(|index| values[index as usize]).collect())
     }
 }

@@ -2,16 +2,28 @@
 //!
 //! Simplification never changes whether a value is NaN or infinite, so `0 * x` stays as it is.
 
+mod arrays;
 mod fold;
+mod gradient;
+mod linear;
 mod node;
 mod ops;
+mod partials;
+mod recurrence;
 mod shape;
+mod total;
+mod unroll;
+mod vectorise;
 
 use rustc_hash::FxHashMap;
 
-pub use node::{Node, NodeId, Op, Reduction, Values};
-pub use ops::{Binary, Unary, select};
+pub use gradient::Zeros;
+pub use node::{Edge, Node, NodeId, Op, Reduction, Values};
+pub use ops::{Binary, Ternary, Unary, select};
+pub use recurrence::{Loop, Recurrence};
 pub use shape::{MAX_ELEMENTS, Shape};
+pub use total::Purpose;
+pub use unroll::{MAX_STEPS, Step, StepId, Steps};
 
 use crate::{Result, refuse};
 
@@ -29,6 +41,8 @@ pub struct Graph {
     ids: FxHashMap<Node, NodeId>,
     inputs: usize,
     stored: usize,
+    /// For vectors whose squares are summed, the shorter ones that stand in for them.
+    shortened: FxHashMap<NodeId, NodeId>,
 }
 
 impl Graph {
@@ -43,6 +57,14 @@ impl Graph {
 
     pub fn shape(&self, id: NodeId) -> &Shape {
         &self.nodes[id.index()].shape
+    }
+
+    pub fn op(&self, id: NodeId) -> &Op {
+        &self.nodes[id.index()].op
+    }
+
+    pub fn size(&self, id: NodeId) -> usize {
+        self.shape(id).size()
     }
 
     /// The values of a node that does not depend on the inputs.
@@ -63,6 +85,20 @@ impl Graph {
             }
         }
         needed
+    }
+
+    /// For each node, whether it depends on any of `sources`.
+    pub fn reached_from(&self, sources: &[NodeId]) -> Vec<bool> {
+        let mut reached = vec![false; self.nodes.len()];
+        sources.iter().for_each(|source| reached[source.index()] = true);
+        for index in sources.iter().min().map_or(0..0, |first| first.index()..self.nodes.len()) {
+            reached[index] |= self.nodes[index].op.operands().iter().any(|operand| reached[operand.index()]);
+        }
+        reached
+    }
+
+    pub fn placeholder(&mut self, shape: Shape) -> Result<NodeId> {
+        self.add(Op::Placeholder(self.nodes.len() as u32), shape)
     }
 
     /// Appends an array to the input vector.
@@ -95,16 +131,20 @@ impl Graph {
         }
     }
 
+    pub fn ternary(&mut self, op: Ternary, [x, y, z]: [NodeId; 3]) -> Result<NodeId> {
+        self.add(Op::Ternary(op, [x, y, z]), self.shape(x).broadcast(self.shape(y))?.broadcast(self.shape(z))?)
+    }
+
     pub fn select(&mut self, condition: NodeId, if_true: NodeId, if_false: NodeId) -> Result<NodeId> {
         let shape = self.shape(condition).broadcast(self.shape(if_true))?.broadcast(self.shape(if_false))?;
-        let settled = match self.as_number(condition) {
-            Some(0.0) => Some(if_false),
-            Some(_) => Some(if_true),
-            None => (if_true == if_false).then_some(if_true),
+        let settled = match self.values(condition) {
+            Some(truths) if truths.iter().all(|&truth| truth == 0.0) => Some(if_false),
+            Some(truths) if !truths.contains(&0.0) => Some(if_true),
+            _ => (if_true == if_false).then_some(if_true),
         };
         match settled {
-            Some(value) if *self.shape(value) == shape => Ok(value),
-            _ => self.add(Op::Select([condition, if_true, if_false]), shape),
+            Some(value) => self.expand(value, &shape),
+            None => self.add(Op::Select([condition, if_true, if_false]), shape),
         }
     }
 
@@ -117,13 +157,17 @@ impl Graph {
         if indices.iter().copied().eq(0..size as u32) {
             return self.concat(vec![source], shape);
         }
-        self.add(Op::Gather { source, indices: indices.into() }, shape)
+        match self.look_through(source, indices) {
+            Some((source, indices)) => self.gather(source, &indices, shape),
+            None => self.add(Op::Gather { source, indices: indices.into() }, shape),
+        }
     }
 
     pub fn concat(&mut self, parts: Vec<NodeId>, shape: Shape) -> Result<NodeId> {
         check_size(parts.iter().map(|&part| self.shape(part).size()).sum(), &shape)?;
         match parts[..] {
             [only] if *self.shape(only) == shape => Ok(only),
+            [only] if self.unshaped(only) != only => self.concat(vec![self.unshaped(only)], shape),
             _ => self.add(Op::Concat(parts), shape),
         }
     }
@@ -135,6 +179,9 @@ impl Graph {
         }
         if lengths.remove(axis) == 0 && matches!(op, Reduction::Min | Reduction::Max) {
             refuse!("an empty array has no least or greatest element");
+        }
+        if self.shape(source).lengths()[axis] == 1 {
+            return self.concat(vec![source], Shape::new(lengths)?);
         }
         self.add(Op::Reduce { op, source, axis }, Shape::new(lengths)?)
     }

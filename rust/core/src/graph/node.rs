@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{Binary, Shape, Unary};
+use super::{Binary, Recurrence, Shape, Ternary, Unary};
 
 /// A node's place in its graph. Operands always come before the nodes that use them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,12 +29,20 @@ pub enum Op {
         offset: usize,
     },
     Constant(Values),
+    /// What differs between the passes of a loop, while its body is built. See [`super::Graph::vectorise`].
+    Placeholder(u32),
     Unary(Unary, NodeId),
     Binary(Binary, NodeId, NodeId),
+    Ternary(Ternary, [NodeId; 3]),
     /// A condition, the value where it holds, and the value elsewhere.
     Select([NodeId; 3]),
     /// Elements of the source by flat index. This is indexing, slicing, transposing and repeating.
     Gather {
+        source: NodeId,
+        indices: Arc<[u32]>,
+    },
+    /// Zeros, with each element of the source added at its flat index. This is the transpose of a gather.
+    Scatter {
         source: NodeId,
         indices: Arc<[u32]>,
     },
@@ -47,16 +55,43 @@ pub enum Op {
     },
     /// A product of two matrices.
     MatMul(NodeId, NodeId),
+    /// The lower Cholesky factor of a symmetric matrix. It holds NaN if the matrix is not positive definite.
+    Cholesky(NodeId),
+    /// Solves `L x = right`, or `Lᵀ x = right`, where L is the lower triangle of `lower`.
+    Solve {
+        lower: NodeId,
+        right: NodeId,
+        transposed: bool,
+    },
+    /// A linear recurrence: `values`, after `values[to] += weights[weight] * values[from]` for each edge in turn.
+    Propagate {
+        values: NodeId,
+        weights: NodeId,
+        edges: Arc<[Edge]>,
+    },
+    /// Any other recurrence. The operands are its initial values and then its inputs.
+    Recur(Arc<Recurrence>, Vec<NodeId>),
+}
+
+/// No edge leads to an element after another has read it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Edge {
+    pub to: u32,
+    pub from: u32,
+    pub weight: u32,
 }
 
 impl Op {
     pub fn operands(&self) -> Vec<NodeId> {
         match self {
-            Self::Input { .. } | Self::Constant(_) => vec![],
+            Self::Input { .. } | Self::Constant(_) | Self::Placeholder(_) => vec![],
+            Self::Scatter { source, .. } | Self::Cholesky(source) => vec![*source],
+            Self::Solve { lower, right, .. } => vec![*lower, *right],
+            Self::Propagate { values, weights, .. } => vec![*values, *weights],
             Self::Unary(_, source) | Self::Gather { source, .. } | Self::Reduce { source, .. } => vec![*source],
             Self::Binary(_, left, right) | Self::MatMul(left, right) => vec![*left, *right],
-            Self::Select(operands) => operands.to_vec(),
-            Self::Concat(parts) => parts.clone(),
+            Self::Select(operands) | Self::Ternary(_, operands) => operands.to_vec(),
+            Self::Concat(parts) | Self::Recur(_, parts) => parts.clone(),
         }
     }
 }
@@ -71,12 +106,15 @@ pub enum Reduction {
 
 impl Reduction {
     pub fn named(name: &str) -> Option<Self> {
-        match name {
-            "sum" => Some(Self::Sum),
-            "prod" => Some(Self::Product),
-            "min" => Some(Self::Min),
-            "max" => Some(Self::Max),
-            _ => None,
+        [Self::Sum, Self::Product, Self::Min, Self::Max].into_iter().find(|op| op.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sum => "sum",
+            Self::Product => "prod",
+            Self::Min => "min",
+            Self::Max => "max",
         }
     }
 
@@ -106,7 +144,8 @@ pub struct Values(pub Arc<[f64]>);
 
 impl PartialEq for Values {
     fn eq(&self, other: &Self) -> bool {
-        self.0.iter().map(|value| value.to_bits()).eq(other.0.iter().map(|value| value.to_bits()))
+        Arc::ptr_eq(&self.0, &other.0)
+            || self.0.iter().map(|value| value.to_bits()).eq(other.0.iter().map(|value| value.to_bits()))
     }
 }
 
@@ -114,6 +153,7 @@ impl Eq for Values {}
 
 impl Hash for Values {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.iter().for_each(|value| state.write_u64(value.to_bits()));
+        // A sample tells large tables apart, and is cheap to hash again when the map grows.
+        self.0.iter().step_by((self.0.len() >> 14) | 1).for_each(|value| state.write_u64(value.to_bits()));
     }
 }

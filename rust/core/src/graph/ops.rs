@@ -1,6 +1,8 @@
 //! The table of elementwise operations: each one's name and value, for every executor.
+//!
+//! Names that start with `_` serve derivatives and distributions, and are no part of the formula language.
 
-use crate::math::{LARGEST_ANGLE, Math};
+use crate::math::{Isa, LARGEST_ANGLE, Math, log_beta_tail, log_gamma_tail};
 
 /// Declares operations as `Variant "name" => value`. Where the vector formula covers only some arguments,
 /// `, if covered, else exact` names them and the scalar function that fills in the other lanes.
@@ -55,6 +57,35 @@ macro_rules! operations {
                 let $op = self;
                 $body
             }
+
+            /// [`Self::apply`] behind a call, for those who cannot afford a copy of every operation.
+            #[inline(never)]
+            pub fn over(self, isa: Isa, $($argument: &[f64],)+ out: &mut [f64]) {
+                isa.run(
+                    #[inline(always)]
+                    |math| self.apply(math, $($argument,)+ out),
+                );
+            }
+
+            /// The value for single numbers.
+            #[inline(never)]
+            pub fn at(self, isa: Isa, $($argument: f64),+) -> f64 {
+                isa.run(
+                    #[inline(always)]
+                    move |math| {
+                        let mut out = [0.0];
+                        self.apply(math, $(&[$argument],)+ &mut out);
+                        out[0]
+                    },
+                )
+            }
+
+            /// The values for arrays of one length, outside a hot loop.
+            pub fn of(self, $($argument: &[f64]),+) -> Vec<f64> {
+                let mut out = vec![0.0; [$($argument.len()),+][0]];
+                self.over(Isa::active(), $($argument,)+ &mut out);
+                out
+            }
         }
     };
     (@each $out:ident, ($($argument:ident),+), $result:ident, $statement:expr) => {
@@ -105,7 +136,14 @@ operations!(Unary(m, x) {
     Erf "erf" => m.erf(x);
     Erfc "erfc" => m.erfc(x);
     Gamma "gamma" => libm::tgamma(x);
-    LogGamma "lgamma" => libm::lgamma(x);
+    LogGamma "lgamma" => m.lgamma(x), if Math::gamma_covers(x), else libm::lgamma(x);
+    Digamma "digamma" => m.digamma(x), if Math::gamma_covers(x), else m.reflected_digamma(x);
+    Trigamma "trigamma" => m.trigamma(x), if Math::gamma_covers(x), else m.reflected_trigamma(x);
+    LogNdtr "log_ndtr" => m.log_ndtr(x);
+    LogNdtrSlope "_log_ndtr_slope" => m.log_ndtr_slope(x);
+    Softplus "softplus" => m.softplus(x);
+    Expit "expit" => m.expit(x);
+    Decay "_decay" => m.decay(x);
 });
 
 operations!(Binary(m, x, y) {
@@ -126,6 +164,14 @@ operations!(Binary(m, x, y) {
     LessEqual "less_equal" => truth(x <= y);
     Equal "equal" => truth(x == y);
     NotEqual "not_equal" => truth(x != y);
+    LogAddExp "logaddexp" => m.logaddexp(x, y);
+    Share "_share" => Math::share(x, y);
+    MultiplyOrZero "_multiply_or_zero" => if (x == 0.0) | (y == 0.0) { 0.0 } else { x * y };
+});
+
+operations!(Ternary(_m, x, y, z) {
+    LogGammaTail "_log_gamma_tail" => log_gamma_tail(x, y, z != 0.0);
+    LogBetaTail "_log_beta_tail" => log_beta_tail(x, y, z);
 });
 
 #[inline(always)]

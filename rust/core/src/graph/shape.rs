@@ -17,6 +17,11 @@ impl Shape {
         Ok(Self(lengths))
     }
 
+    /// A vector as long as some array that already exists.
+    pub(crate) fn vector(length: usize) -> Self {
+        Self(vec![length])
+    }
+
     pub fn lengths(&self) -> &[usize] {
         &self.0
     }
@@ -56,6 +61,19 @@ impl Shape {
             stride *= length;
         }
         own_index
+    }
+
+    /// [`Self::broadcast_index`] for every element of `target`.
+    pub fn broadcast_indices(&self, target: &Self) -> Vec<u32> {
+        let own = self.0.iter().rev().chain(std::iter::repeat(&1));
+        let (mut indices, mut stride) = (vec![0], 1);
+        for (&target_length, &length) in target.0.iter().rev().zip(own) {
+            let step = if length > 1 { stride } else { 0 };
+            indices =
+                (0..target_length as u32).flat_map(|k| indices.iter().map(move |index| index + k * step)).collect();
+            stride *= length as u32;
+        }
+        indices
     }
 
     /// The numbers of elements before, along and after an axis.

@@ -1,4 +1,6 @@
-//! The error function and its complement.
+//! The error function, its complement, and the normal distribution function on the log scale.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use super::{Math, at_most};
 
@@ -34,6 +36,33 @@ impl Math {
         let (square, error) = self.exact_product(a, a);
         let reciprocal = 1.0 / (a + 3.0);
         self.polynomial((a - 3.0) * reciprocal, &TAIL) * reciprocal * self.exp_with_tail(-square, -error)
+    }
+
+    /// e^(x²/2) Φ(-|x|), and e^(-x²/2).
+    #[inline(always)]
+    fn normal_tail(self, x: f64) -> (f64, f64) {
+        const ASYMPTOTIC: [f64; 7] = [1.0, -0.5, 0.75, -1.875, 6.5625, -29.53125, 162.421875];
+        let a = x.abs() * FRAC_1_SQRT_2;
+        let r = 1.0 / if a < 28.0 { a + 3.0 } else { a };
+        let far = 0.5 * FRAC_2_SQRT_PI * self.polynomial(r * r, &ASYMPTOTIC);
+        let scaled = 0.5 * r * if a < 28.0 { self.polynomial((a - 3.0) * r, &TAIL) } else { far };
+        let (square, error) = self.exact_product(at_most(x.abs(), 40.0), at_most(x.abs(), 40.0));
+        (scaled, self.exp_with_tail(-0.5 * square, -0.5 * error))
+    }
+
+    /// ln Φ(x).
+    #[inline(always)]
+    pub fn log_ndtr(self, x: f64) -> f64 {
+        let (scaled, gaussian) = self.normal_tail(x);
+        if x < 0.0 { self.ln(scaled) - 0.5 * x * x } else { self.log1p(-scaled * gaussian) }
+    }
+
+    /// φ(x) / Φ(x), the derivative of ln Φ(x).
+    #[inline(always)]
+    pub fn log_ndtr_slope(self, x: f64) -> f64 {
+        let (scaled, gaussian) = self.normal_tail(x);
+        let (above, below) = if x < 0.0 { (1.0, scaled) } else { (gaussian, 1.0 - scaled * gaussian) };
+        0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * above / below
     }
 
     #[inline(always)]

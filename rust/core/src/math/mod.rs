@@ -6,16 +6,22 @@
 mod bessel;
 mod erf;
 mod exponential;
+mod gamma;
+mod incomplete;
 mod isa;
 mod lanes;
+mod logistic;
 mod trigonometric;
 
+pub use incomplete::{log_beta_tail, log_gamma_tail};
 pub use isa::Isa;
 pub use lanes::{LANES, Lanes};
 pub use trigonometric::LARGEST_ANGLE;
 
 /// Adding this rounds a number below 2^51 to an integer, which then stands in the low bits of the sum.
 pub const ROUNDER: f64 = 6_755_399_441_055_744.0;
+
+const LN_SQRT_2_PI: f64 = 0.918_938_533_204_672_8;
 
 /// Arithmetic for one instruction set, handed out by [`Isa::run`].
 #[derive(Clone, Copy)]

@@ -1,0 +1,233 @@
+"""Formulas as a model reads them: with its names, text columns, indices that follow a loop, and distributions."""
+
+import ast
+import contextlib
+import functools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from ulam.errors import InputError, did_you_mean
+from ulam.language.formula import Formula, _is_condition
+from ulam.language.functions import CONSTANTS, FUNCTIONS
+from ulam.language.source import PlacedError
+from ulam.language.symbolic import Expr, known_integer, known_values, lift
+from ulam.modeling import arrays
+from ulam.modeling.arrays import Shape
+from ulam.modeling.cells import Cells
+from ulam.modeling.data import Column, why_text
+from ulam.modeling.distributions import Distribution, Flat, Mixture, Truncated, bind, family_named, find_family
+from ulam.modeling.distributions.continuous import Uniform
+from ulam.modeling.distributions.multivariate import Dirichlet, Lkj
+from ulam.modeling.functions import MODEL_FUNCTIONS, distribution_function, shape_in
+from ulam.modeling.indexing import FromTheEnd, Item, Mask, key_of, pick
+from ulam.modeling.loops import Loop
+from ulam.modeling.scope import Scope
+from ulam.modeling.syntax import Fragment
+
+# In a model, tau is far likelier to be a forgotten parameter than 2π.
+_CONSTANTS = {name: value for name, value in CONSTANTS.items() if name != "tau"}
+_CHAINED = {"sum": "add", "prod": "multiply", "logsumexp": "logaddexp"}
+_LONGEST_UNROLLED = 32
+
+
+@dataclass
+class Call:
+    """The right side of ~."""
+
+    distribution: Distribution
+    size: Shape | None
+    ordered: bool
+
+
+class ModelFormula(Formula):
+    def __init__(self, source: Fragment, scope: Scope) -> None:
+        super().__init__(source, scope.graph, {})
+        self.scope = scope
+        # Whether a column of text may stand for its codes here.
+        self.takes_text = False
+
+    @contextlib.contextmanager
+    def _reading_text(self, allowed: bool) -> Iterator[None]:
+        before, self.takes_text = self.takes_text, allowed
+        try:
+            yield
+        finally:
+            self.takes_text = before
+
+    def _name(self, node: ast.Name) -> Expr:
+        name, scope = self.source.name(node.id), self.scope
+        if name in self.names:
+            return super()._name(node)
+        if name in scope:
+            if (column := scope.column(name)) is not None and column.levels is not None and not self.takes_text:
+                raise InputError(why_text(name, column))
+            return scope.value(name)
+        if name in _CONSTANTS and name not in scope.first_lines:
+            return lift(self.graph, _CONSTANTS[name])
+        raise scope.unknown(name, self.names)
+
+    def _text_column(self, node: ast.expr) -> Column | None:
+        while isinstance(node, ast.Subscript):
+            node = node.value
+        column = self.scope.column(self.source.name(node.id)) if isinstance(node, ast.Name) else None
+        return column if column is not None and column.levels is not None else None
+
+    def _compare(self, node: ast.Compare) -> Expr:
+        sides = [node.left, *node.comparators]
+        for subject, other in (sides, sides[::-1]) if len(sides) == 2 else ():
+            if isinstance(other, ast.Constant) and isinstance(other.value, str):
+                levels = (column := self._text_column(subject)) and column.levels
+                if not levels or not isinstance(node.ops[0], ast.Eq | ast.NotEq):
+                    raise InputError("text can only be compared with a column of text, by == or !=")
+                if other.value not in levels:
+                    raise InputError(f"that column never holds {other.value!r}.{did_you_mean(other.value, levels)}")
+                with self._reading_text(True):
+                    codes, code = self.value(subject), float(levels.index(other.value))
+                return codes == code if isinstance(node.ops[0], ast.Eq) else codes != code
+        return super()._compare(node)
+
+    def _binop(self, node: ast.BinOp) -> Expr:
+        result = super()._binop(node)
+        if self.scope.upright and result.ndim == 2 and len(set(result.shape)) == 1:
+            name = self.scope.upright.get(len(result))
+            if name and not any(mark in self.source.text for mark in ("None", ".T", "@", "transpose", "eye", "outer")):
+                raise InputError(f"{name} has the shape ({len(result)}, 1), so this is a matrix; write {name}[:, 0]")
+        return result
+
+    def _attribute(self, node: ast.Attribute) -> Expr:
+        if node.attr == "shape":
+            with self._reading_text(True):
+                return MODEL_FUNCTIONS["shape"](self.value(node.value))
+        if isinstance(node.value, ast.Name) and (dotted := f"{node.value.id}.{node.attr}") in self.scope:
+            return self._name(ast.Name(dotted))
+        return super()._attribute(node)
+
+    def _function(self, node: ast.expr) -> tuple[Callable[..., Expr], str]:
+        if isinstance(node, ast.Name) or (isinstance(node, ast.Attribute) and self._is_module(node.value)):
+            name = self.source.name(node.id if isinstance(node, ast.Name) else node.attr)
+            if (function := MODEL_FUNCTIONS.get(name) or distribution_function(name)) is not None:
+                return function, name
+            if name not in FUNCTIONS:
+                if name in self.scope:
+                    raise self.source.error(node, f"{name} is not a function; to multiply, write {name}*(...)")
+                if find_family(name) is not None:
+                    raise self.source.error(node, f"{name} is a distribution; use ~, or {name}_lpdf(x, ...)")
+                hint = did_you_mean(name, [*FUNCTIONS, *MODEL_FUNCTIONS])
+                raise self.source.error(node, f"there is no function {name!r}.{hint}")
+        return super()._function(node)
+
+    def _call(self, node: ast.Call) -> Expr:
+        function, name = self._function(node.func)
+        only = node.args[0] if len(node.args) == 1 else None
+        if name == "levels" and only is not None and (column := self._text_column(only)) is not None:
+            return lift(self.graph, len(column.levels or ()))
+        if name == "concatenate" and isinstance(only, ast.List | ast.Tuple):
+            return super()._call(ast.Call(node.func, only.elts, node.keywords))
+        if name in _CHAINED and isinstance(only, ast.List | ast.GeneratorExp | ast.ListComp) and not node.keywords:
+            # Kept apart, the items of a short list can each become one array over the passes of a loop.
+            items = self.value(only)
+            if items.ndim == 1 and 0 < len(items) <= _LONGEST_UNROLLED:
+                return functools.reduce(lambda total, item: total.apply(_CHAINED[name], item), items)
+            return function(items)
+        with self._reading_text(name in ("len", "shape", "codes", "unique") or (self.takes_text and name == "max")):
+            return super()._call(node)
+
+    def _listcomp(self, node: ast.ListComp | ast.GeneratorExp) -> Expr:
+        clause, scope, names = node.generators[0], self.scope, self.names
+        if scope.loop is None and len(node.generators) == 1 and not clause.ifs and isinstance(clause.target, ast.Name):
+            items = self.value(clause.iter)
+            if len(items) > _LONGEST_UNROLLED:
+                scope.loop = loop = Loop(scope.pool, items, set())
+                self.names = names | {self.source.name(clause.target.id): loop.item}
+                try:
+                    with contextlib.suppress(InputError):
+                        return loop.stacked(self.value(node.elt))
+                finally:
+                    scope.loop, self.names = None, names
+        return super()._listcomp(node)
+
+    _generatorexp = _listcomp
+
+    def _subscript(self, node: ast.Subscript) -> Expr:
+        scope, loop = self.scope, self.scope.loop
+        name = self.source.name(node.value.id) if isinstance(node.value, ast.Name) else ""
+        items = self.index_items(node)
+        if name not in self.names and (scope.is_assigned_in_loop(name) or isinstance(scope.values.get(name), Cells)):
+            if name not in scope:
+                raise scope.unknown(name, self.names)
+            if (key := key_of(items, scope.cells(name).slots.shape, loop)) is not None:
+                return scope.elements(name, key)
+        return pick(self.value(node.value), items, loop)
+
+    def index_items(self, node: ast.Subscript) -> list[Item]:
+        with self._reading_text(True):
+            return list(map(self._item, node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]))
+
+    def chained_items(self, node: ast.expr) -> list[list[Item]]:
+        """What is in each pair of brackets of `a[i][j]`."""
+        return [*self.chained_items(node.value), self.index_items(node)] if isinstance(node, ast.Subscript) else []
+
+    def _item(self, node: ast.expr) -> Item:
+        if isinstance(node, ast.Slice):
+            return slice(*(end and self.value(end) for end in (node.lower, node.upper, node.step)))
+        if isinstance(node, ast.Name) and self.source.name(node.id) == "None":
+            return None
+        index = self.value(node)
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) and index.values is not None:
+            return FromTheEnd(known_integer(index, "an index"))
+        is_flag = (
+            isinstance(node, ast.Name) and (column := self.scope.column(self.source.name(node.id))) and column.flags
+        )
+        if index.ndim and (is_flag or _is_condition(node)):
+            return Mask(known_values(index, "a condition that picks elements") != 0, or_codes=bool(is_flag))
+        return index
+
+    def call(self, node: ast.expr) -> Call:
+        """Reads a distribution, with its size and bounds."""
+        try:
+            if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Name):
+                raise InputError("a distribution goes here, as in normal(0, 1); for a formula, write = in place of ~")
+            return self._distribution(node, self.source.name(node.func.id))
+        except PlacedError:
+            raise
+        except InputError as error:
+            raise self.source.error(node, str(error)) from None
+
+    def _distribution(self, node: ast.Call, name: str) -> Call:
+        family = family_named(name)
+        keywords = {self.source.name(keyword.arg or "**"): self.build(keyword.value) for keyword in node.keywords}
+        if "shape" in keywords and "shape" not in family.parameters:
+            raise InputError("write size= in place of shape=")
+        size = shape_in(keywords.pop("size")) if "size" in keywords else None
+        ordered = "ordered" in keywords and known_integer(keywords.pop("ordered"), "ordered") != 0
+        if issubclass(family, Uniform) and not node.args and "low" not in keywords:
+            keywords = {{"lower": "low", "upper": "high"}.get(key, key): value for key, value in keywords.items()}
+        is_bounded = "lower" in keywords or "upper" in keywords
+        ends = (("lower", -math.inf), ("upper", math.inf)) if is_bounded or family is Flat else ()
+        bounds = [lift(self.graph, keywords.pop(key, end)) for key, end in ends]
+        if family is Flat:
+            if node.args or keywords:
+                raise InputError("flat takes only size=, lower=, upper= and ordered=")
+            return Call(Flat(*bounds), size, ordered)
+        if family is Mixture:
+            distribution: Distribution = self._mixture(node, keywords)
+        else:
+            arguments = [self.build(argument) for argument in node.args]
+            if family is Lkj and size is not None and len(arguments) + len(keywords) == 1:
+                arguments, size = [lift(self.graph, size[-1]), *arguments], None
+            if family is Dirichlet and len(arguments) == 1 and not arguments[0].ndim and size is not None:
+                arguments, size = [arrays.broadcast_to(arguments[0], size[-1:])], size[:-1]
+            distribution = bind(family, arguments, keywords)
+            if len(distribution.event_shape) < distribution.rank:
+                raise InputError(f"{name} takes a vector, or a number and size=")
+        return Call(Truncated(distribution, *bounds) if is_bounded else distribution, size, ordered)
+
+    def _mixture(self, node: ast.Call, keywords: dict[str, Expr]) -> Mixture:
+        if len(node.args) < 2 or keywords:
+            raise InputError("write mixture(weights, normal(means, sds)), or mixture(weights, first, second, ...)")
+        listed = node.args[1].elts if isinstance(node.args[1], ast.List | ast.Tuple) else node.args[1:2]
+        calls = [self.call(part) for part in (*listed, *node.args[2:])]
+        if not calls or any(call.size or call.ordered for call in calls):
+            raise InputError("size= and ordered= go on the mixture, which needs at least one component")
+        return Mixture(self.build(node.args[0]), [call.distribution for call in calls])
