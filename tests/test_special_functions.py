@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from traced import check, evaluate, reason
+from traced import check, check_batch, evaluate, reason
 from ulam import _core
 from ulam.language.complex import Complex
 from ulam.language.functions import FUNCTIONS
@@ -120,3 +120,12 @@ def test_scipy_stats_is_traced(name, method):
 def test_bessel_functions_at_special_arguments(name, isa):
     x = [0.0, -0.0, -1.0, -30.0, 1e-300, math.nan, *[math.inf, -math.inf, 1e300] * name.endswith("e")]
     np.testing.assert_allclose(of_real(name, x, isa), getattr(special, name)(x), rtol=1e-14)
+
+
+def test_the_multivariate_normal_is_traced():
+    mean, cov = [0.1, 0.5, 1.0], [[2.0, 0.3, 0.1], [0.3, 1.0, 0.2], [0.1, 0.2, 3.0]]
+    normal = stats.multivariate_normal
+    frozen = normal(mean, cov)
+    assert check(lambda x: [frozen.pdf(x), frozen.logpdf(x), normal.pdf(mean, x, cov), normal.logpdf(x, mean, 2)]) == 0
+    assert check(lambda x: normal.pdf(x, cov=cov) + normal.pdf(x, mean, [1, 2, 3])) == 0
+    check_batch(lambda x: frozen.pdf(x), 0)

@@ -6,13 +6,14 @@ The operations are all correctly rounded, so both give the same bits, and take t
 import math
 import operator
 import random
+import warnings
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from traced import check, some_points
+from traced import check, check_batch, some_points
 from ulam.tracing import Untraceable, arithmetic
 
 # Ties and zeros are where comparisons, `max` and division go wrong.
@@ -106,3 +107,49 @@ def test_the_comparison_catches_a_planted_bug(monkeypatch):
     with pytest.raises(AssertionError):
         for seed in range(200):
             compare(Writer(random.Random(seed)).function())
+
+
+ARRAY_FORMS = """(A + A); (A * A); A.T; A[::-1]; A[0]; A[:, 1]; A[..., -1]; A[:, None]; A[None]; A[1:]; A[:, :2];
+    A[..., [0, 1]]; A[A > 0.5]; A[m]; A[m, 0]; A[:, m]; A.sum(axis=0); A.sum(axis=-1); A.max(axis=1, keepdims=True);
+    A.ravel(); (A > 0.5); A.reshape(-1, 1); A.reshape(len(x), -1); np.where(A > 0, A, 2); np.stack([A, A], axis=-1);
+    np.concatenate([A, A]); np.hstack([A, A]); np.array([A, A]); np.roll(A, 1, -1); (A @ A); np.cumsum(A, axis=-1);
+    np.ones(A.shape); A.copy(); np.zeros_like(A); np.asarray(A); A.astype(int); (A * 1j); A.real; np.squeeze(A);
+    np.swapaxes(A, 0, -1); sum(A); c"""
+ARRAY_STATEMENTS = """u = A; v = A; u += A; v *= 2; u[0] = A; v[..., 0] = A; u[:] = A; u[m] = A; v[m] += 1;
+    u[u > 1] = 0; v[:, 1] -= A; u, v = v, u; u[:, m] = A; u.T[0] = A"""
+
+
+def array_function(rng, batch_axis):
+    def fill(forms, depth):
+        leaf = rng.choice("xuv")
+        form = rng.choice(forms.split(";")).strip() if depth > 0 else leaf
+        return "".join(fill(ARRAY_FORMS, rng.randint(0, depth - 1)) if letter == "A" else letter for letter in form)
+
+    first = "x[:, 0]" if batch_axis == 0 else "x[0]"
+    lines = [f"u, v, m, c = x + 1, x * x, {first} > 0.5, np.arange(3.0)"]
+    lines += [fill(ARRAY_STATEMENTS, 3) for _ in range(rng.randint(0, 3))]
+    return "\n    ".join(["def f(x):", *lines, f"return {{'u': u, 'v': v, 'w': {fill(ARRAY_FORMS, 2)}}}"])
+
+
+def compare_arrays(source, batch_axis):
+    """Says whether the function runs and compiles."""
+    scope = {"np": np}
+    exec(source, scope)
+    points = some_points(3)
+    try:
+        with warnings.catch_warnings(action="error"):
+            scope["f"]({None: points[0], 0: points, -1: points.T.copy()}[batch_axis])
+    except (ValueError, IndexError, TypeError, AttributeError, Warning):
+        return False
+    try:
+        check(scope["f"]) if batch_axis is None else check_batch(scope["f"], batch_axis)
+    except Untraceable:
+        return False
+    return True
+
+
+@pytest.mark.parametrize("batch_axis", [None, 0, -1])
+def test_generated_functions_of_arrays_and_their_views(batch_axis):
+    assert (
+        sum(compare_arrays(array_function(random.Random(seed), batch_axis), batch_axis) for seed in range(1500)) > 150
+    )

@@ -68,10 +68,12 @@ def check_batch(function, batch_axis, size=3):
     compiled = evaluate(*traced(function, size, batch_axis=batch_axis), points)
     with np.errstate(all="ignore"):
         expected = function(points.copy() if batch_axis == 0 else points.T.copy())
-    if isinstance(expected, dict):
-        assert_same(compiled, {key: np.moveaxis(np.asarray(item), batch_axis, 0) for key, item in expected.items()})
-    else:
-        assert_same(compiled, np.moveaxis(np.asarray(expected), batch_axis, 0))
+
+    def by_point(item):
+        return np.moveaxis(np.asarray(item), batch_axis, 0) if np.ndim(item) else np.full(len(points), item)
+
+    is_dict = isinstance(expected, dict)
+    assert_same(compiled, {key: by_point(item) for key, item in expected.items()} if is_dict else by_point(expected))
 
 
 def reason(function, size=3, **options):

@@ -6,10 +6,15 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
+import numpy as np
+
 from ulam.language.functions import FUNCTIONS
 from ulam.language.symbolic import Expr
-from ulam.tracing.arrays import common_batch, converted, operand
+from ulam.tracing.arithmetic import binary
+from ulam.tracing.arrays import as_array, common_batch, converted, operand
+from ulam.tracing.known import required
 from ulam.tracing.library import Native, is_library_code
+from ulam.tracing.refusal import Decline
 from ulam.tracing.state import State, instance_variables
 from ulam.tracing.values import FLOAT64, Symbol
 
@@ -33,6 +38,11 @@ def distribution_method(method: MethodType) -> Native | None:
     if function.__name__ not in ("pdf", "logpdf", "cdf"):
         return None
     held = instance_variables(owner) or {}
+    if function.__name__ != "cdf" and owner is vars(stats)["multivariate_normal"]:
+        return Native(_multivariate_normal, function.__name__)
+    if function.__name__ != "cdf" and type(owner).__name__ == "multivariate_normal_frozen":
+        frozen: Any = owner
+        return Native(lambda t, x: _multivariate_normal(t, function.__name__, x, frozen.mean, frozen.cov))
     is_frozen = type(owner).__name__ == "rv_continuous_frozen"
     for name in _STANDARD:
         if type(held["dist"] if is_frozen else owner) is type(vars(stats)[name]):
@@ -54,3 +64,18 @@ def _value(t: State, name: str, method: str, x: Any, loc: Any = 0.0, scale: Any 
     else:
         value = log_density(z).apply("exp") / width if method == "pdf" else log_density(z) - width.apply("log")
     return t.number_or_array(Symbol((width > 0).where(value, math.nan), FLOAT64, *common_batch(symbols)))
+
+
+def _multivariate_normal(t: State, method: str, x: Any, mean: Any = None, cov: Any = 1.0) -> Any:
+    point, spread = as_array(t, x), np.asarray(required(cov, "the covariance of a normal density"), float)
+    size = math.isqrt(spread.size) if mean is None else math.prod(as_array(t, mean).shape)
+    matrix = spread if spread.ndim == 2 else np.eye(size) * spread
+    scales, axes = np.linalg.eigh(matrix)
+    # SciPy reads the axes of x in other ways for one dimension, and has its own rule for singular matrices.
+    is_plain = size > 1 and point.lengths[-1:] == (size,) and len(point.shape) <= 2 and 1 not in point.lengths
+    if not (is_plain and scales[0] > 1e-9 * scales[-1]):
+        raise Decline("it uses `multivariate_normal` in one dimension, or with a nearly singular covariance")
+    white = binary(t, "@", point if mean is None else binary(t, "-", point, mean), axes / np.sqrt(scales))
+    distance = t.call(np.sum, binary(t, "*", white, white), -1)
+    log_density = binary(t, "-", binary(t, "*", distance, -0.5), 0.5 * np.log(math.tau * scales).sum())
+    return t.call(np.exp, log_density) if method == "pdf" else log_density
