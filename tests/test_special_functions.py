@@ -90,7 +90,7 @@ def test_special_functions_in_their_tails(name, isa):
 
 
 TRACED = """erf erfc gamma gammaln loggamma beta betaln rgamma expit log_expit logit ndtr xlogy xlog1py j0 j1 y0 y1
-    i0 i1 k0 k1 i0e i1e k0e k1e cbrt exp2 exp10 expm1 log1p"""
+    i0 i1 k0 k1 i0e i1e k0e k1e cbrt exp2 exp10 expm1 log1p digamma log_ndtr"""
 
 
 @pytest.mark.parametrize("name", TRACED.split())

@@ -32,7 +32,7 @@ _UFUNC_OPERATORS = {
 _UFUNCS: dict[str, Callable[..., Expr]] = {
     "numpy.fmax": lambda x, y: ((x > y) + (y != y)).where(x, y),
     "numpy.fmin": lambda x, y: ((x < y) + (y != y)).where(x, y),
-    "scipy.special.psi": lambda x: FUNCTIONS["digamma"](x),
+    "scipy.special.psi": FUNCTIONS["digamma"],
     "scipy.special.loggamma": lambda x: (x < 0).where(math.nan, x.apply("lgamma")),
     "scipy.special.exp10": lambda x: 10.0**x,
 }
@@ -47,7 +47,6 @@ _UFUNCS |= {
     f"{module}.{name}": FUNCTIONS[name]
     for module, names in (("numpy", _NUMPY_UFUNCS), ("scipy.special", _SCIPY_UFUNCS))
     for name in names.split()
-    if name in FUNCTIONS
 }
 
 
