@@ -31,6 +31,7 @@ coverage-study: build/installed build/group-peers
 
 benchmarks: build/installed build/group-peers
 	PYTHONPATH=tests $(BIN)/python benchmarks/integration_speed.py
+	$(BIN)/python benchmarks/tracing.py
 
 clean:
 	rm -rf build dist target $(VENV)
