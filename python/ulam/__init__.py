@@ -1,5 +1,6 @@
 """Monte Carlo with error bars you can trust, on SIMD and every core."""
 
+from ulam import kernels
 from ulam._core import VERSION as __version__
 from ulam.errors import InputError, Interrupted, NumericalError, ReliabilityWarning
 from ulam.integration.api import integrate
@@ -7,6 +8,7 @@ from ulam.integration.callbacks import batch
 from ulam.integration.result import Integral
 from ulam.modeling.model import Model
 from ulam.modeling.supports import correlation, covariance, interval, ordered, positive, real, simplex
+from ulam.sampling import Posterior, sample
 
 __all__ = [
     "InputError",
@@ -14,6 +16,7 @@ __all__ = [
     "Interrupted",
     "Model",
     "NumericalError",
+    "Posterior",
     "ReliabilityWarning",
     "__version__",
     "batch",
@@ -21,8 +24,10 @@ __all__ = [
     "covariance",
     "integrate",
     "interval",
+    "kernels",
     "ordered",
     "positive",
     "real",
+    "sample",
     "simplex",
 ]

@@ -6,17 +6,22 @@ from numpy.typing import NDArray
 
 __all__ = [
     "VERSION",
+    "Chain",
     "Density",
     "Graph",
     "Integration",
+    "Method",
     "Problem",
     "Program",
+    "Run",
+    "autocorrelation",
     "available_threads",
     "callback_program",
     "instruction_set",
     "instruction_sets",
     "native_program",
     "operation_arities",
+    "summarise_draws",
 ]
 
 VERSION: str
@@ -65,6 +70,42 @@ class Graph:
         self, outputs: Sequence[int], points: NDArray[np.float64], instruction_set: str | None = None
     ) -> NDArray[np.float64]: ...
     def compile(self, outputs: Sequence[int], instruction_set: str | None = None) -> Program: ...
+
+@final
+class Method:
+    @staticmethod
+    def nuts(metric: str, target_acceptance: float, max_depth: int) -> Method: ...
+    @staticmethod
+    def metropolis(
+        steps: int | None, propose: Callable[[NDArray[np.float64], int], tuple[NDArray[np.float64], float]] | None
+    ) -> Method: ...
+    @staticmethod
+    def slice(steps: int | None) -> Method: ...
+    @staticmethod
+    def ensemble(steps: int | None) -> Method: ...
+    def tempered(self, has_proper_prior: bool) -> Method: ...
+
+@final
+class Chain:
+    @staticmethod
+    def on_density(density: Density, method: Method, start: Sequence[float], warmup: int | None) -> Chain: ...
+
+@final
+class Run:
+    def __new__(cls, chains: Sequence[Chain], seed: int, thin: int) -> Run: ...
+    def replace(self, index: int, chain: Chain) -> None: ...
+    def thin_out(self) -> None: ...
+    def advance(
+        self,
+        draws: NDArray[np.float64],
+        trace: NDArray[np.float64],
+        threads: int,
+        progress: Callable[[int, int], object] | None,
+    ) -> None: ...
+    def reports(self) -> list[dict[str, list[float]]]: ...
+
+def autocorrelation(rows: NDArray[np.float64], lags: int) -> NDArray[np.float64]: ...
+def summarise_draws(draws: NDArray[np.float64], threads: int) -> dict[str, NDArray[np.float64]]: ...
 
 @final
 class Program:

@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Sequence
 
 import ulam
-from ulam.cli import integrate
+from ulam.cli import integrate, sample
 
-_COMMANDS = {"integrate": integrate}
+_COMMANDS = {"integrate": integrate, "sample": sample}
 
 NOT_RELIABLE, BAD_INPUT, INTERRUPTED = 3, 2, 130
 

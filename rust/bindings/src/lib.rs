@@ -5,6 +5,7 @@ mod density;
 mod errors;
 mod graph;
 mod integrate;
+mod mcmc;
 mod monitor;
 
 use pyo3::prelude::*;
@@ -13,6 +14,9 @@ use pyo3::prelude::*;
 mod _core {
     use pyo3::prelude::*;
     use ulam_core::math::Isa;
+
+    #[pymodule_export]
+    use crate::mcmc::{PyChain, PyMethod, PyRun, autocorrelation, summarise_draws};
 
     #[pymodule_export]
     use crate::graph::{PyGraph, PyProgram, operation_arities};

@@ -5,6 +5,7 @@ pub mod exec;
 pub mod graph;
 pub mod integrate;
 pub mod math;
+pub mod mcmc;
 pub mod random;
 pub mod runtime;
 pub mod target;

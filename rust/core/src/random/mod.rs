@@ -16,6 +16,7 @@ pub enum Purpose {
     Points = 1,
     Scramble = 2,
     Events = 3,
+    Chain = 16,
 }
 
 /// The stream for one chunk or chain. It depends on its key alone, never on which thread asks or when.

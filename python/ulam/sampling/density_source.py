@@ -1,0 +1,139 @@
+"""Chains on a model's log density, and the faults that are peculiar to them."""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulam import _core
+from ulam.errors import InputError
+from ulam.kernels.standard import choose_kernel
+from ulam.sampling.columns import Columns
+from ulam.sampling.source import Reports
+from ulam.sampling.verdict import LEAST_ESS, Findings, Mixing, Statistics
+
+if TYPE_CHECKING:
+    from ulam import Model
+
+MOST_RESTARTS = 6
+
+
+class DensitySource:
+    def __init__(
+        self, model: "Model", method: object, *, chains: int, warmup: int | None, init: Any, seed: int
+    ) -> None:
+        if model.density.dimension == 0:
+            raise InputError("The model has no parameters, so there is nothing to sample.")
+        kernel = choose_kernel(method, model)
+        self.model, self.method, self.why_not_compiled = model, kernel.name_for(model), model.why_not_compiled
+        self.columns = Columns(dict(model.layout), tuple(model.parameters))
+        self._kernel, self._warmup, self._seed = kernel.build(model), warmup, seed
+        self._starts = model.starting_points(chains, seed, init=init)
+        self._may_restart = init is None and warmup != 0
+        self._restarted: set[int] = set()
+
+    def chains(self) -> list[_core.Chain]:
+        return [self._chain(start) for start in self._starts]
+
+    def _chain(self, start: NDArray[np.float64]) -> _core.Chain:
+        return _core.Chain.on_density(self.model.density, self._kernel, start.tolist(), self._warmup)
+
+    def review_warm_up(self, run: _core.Run, warm_up: Callable[[], None]) -> None:
+        """Starts afresh any chain that sits in a local mode with no mass to speak of.
+
+        It must find the better mode unaided. Copying the best chain would hide that the search is a matter of luck.
+        """
+        dimension = self.model.density.dimension
+        # A chain's log density varies by sqrt(dimension / 2), and its volume is only roughly known.
+        margin = 12 + 4 * math.sqrt(dimension) + 0.2 * dimension
+        for attempt in range(1, 1 + MOST_RESTARTS * self._may_restart):
+            log_masses = [
+                report["log_density"][0] + report.get("log_volume", [math.nan])[0] for report in run.reports()
+            ]
+            lost = [chain for chain, log_mass in enumerate(log_masses) if log_mass < max(log_masses) - margin]
+            if not lost:
+                return
+            starts = self.model.starting_points(len(self._starts), (self._seed + attempt * 0x9E3779B97F4A7C15) % 2**64)
+            for chain in lost:
+                run.replace(chain, self._chain(starts[chain]))
+            self._restarted.update(lost)
+            warm_up()
+
+    def fixed_columns(self, statistics: Statistics) -> NDArray[np.bool_] | None:
+        if not (self.columns.mask(self.columns.parameters) & ~np.isnan(statistics["frozen_chain"])).any():
+            return None
+        records = self.model.density.record(np.random.default_rng(0).uniform(-1, 1, (3, self.model.density.dimension)))
+        return np.asarray(np.isclose(records, records[0], rtol=1e-14, atol=0).all(axis=0))
+
+    def findings(self, reports: Reports, mixing: Mixing) -> Findings:
+        def total(name: str) -> int:
+            return int(sum(report[name][0] for report in reports))
+
+        found = Findings(self._improper(reports, mixing), list(self.model.warnings))
+        steps, is_poor = total("iterations") - total("warmup"), not mixing.reaches(LEAST_ESS)
+        narrow = (
+            "This happens in a funnel: where x ~ normal(mu, tau) and tau can be small, write z ~ normal(0, 1) and "
+            "x = mu + tau * z. Otherwise try method=ulam.kernels.NUTS(target_acceptance=0.99)."
+        )
+        if divergences := total("divergences"):
+            found.faults.append(
+                f"There were divergences in {divergences:,} of {steps:,} trajectories, so the chains may miss a "
+                f"narrow part of the posterior. {narrow}"
+            )
+        elif total("rescues") > (0 if is_poor else steps / 200):
+            found.notes.append(
+                f"Divergences in {total('rescues'):,} of {steps:,} trajectories were mended with shorter steps: "
+                f"parts of the posterior are much narrower than the rest. {narrow}"
+            )
+        if total("cut_short") > steps / 4:
+            found.notes.append(
+                f"{total('cut_short') / steps:.0%} of the trajectories were cut off at the greatest length, which is "
+                "slow. Some parameters may be determined only in combination: reparameterise, or tighten their priors."
+            )
+        if nans := total("nans"):
+            position = next(report["first_nan"] for report in reports if report["first_nan"])
+            found.notes.append(
+                f"The log density was NaN or +inf at {nans:,} proposals, which were rejected as if it were -inf. "
+                + (self.model.explain_nan(np.array(position)) or "")
+            )
+        if self._restarted:
+            found.notes.append(
+                f"{len(self._restarted)} of the {len(reports)} chains first settled in a local mode of negligible "
+                'mass, and started again. If there may be better modes still, try method="tempering".'
+            )
+        return found
+
+    def _improper(self, reports: Reports, mixing: Mixing) -> list[str]:
+        """Looks for parameters that have run away, which only a density that does not fall off allows."""
+        statistics, parameters = mixing.statistics, self.columns.mask(self.columns.parameters)
+        # A chain may also come to rest against the limit of floating point, and seem to have converged there.
+        runaway = parameters & (np.maximum(-statistics["min"], statistics["max"]) > 1e200)
+        names = [self.columns.labels[column] for column in np.flatnonzero(runaway)]
+        if not names and not mixing.reaches(LEAST_ESS):
+            names = self._flat_coordinates(np.array([report["position"] for report in reports]))
+        if not names:
+            with np.errstate(all="ignore"):
+                wandering = parameters & (mixing.ess < 20) & (statistics["q95"] - statistics["q5"] > 1e5)
+            if not wandering.any() or any(report["cut_short"][0] < report["draws"][0] / 4 for report in reports):
+                return []
+            names = [self.columns.labels[column] for column in np.flatnonzero(wandering)]
+        return [
+            f"The posterior seems improper: the density does not fall off along {', '.join(names[:4])}, so no number "
+            "of draws would converge. Use proper priors, and check that the data inform every parameter."
+        ]
+
+    def _flat_coordinates(self, positions: NDArray[np.float64]) -> list[str]:
+        """Those along which the density falls no faster than 1/x, far beyond where a chain ended."""
+        position, flat = positions[np.abs(positions).max(axis=1).argmax()], []
+        for coordinate in np.argsort(-np.abs(position))[:20]:
+            if abs(position[coordinate]) < 100:
+                break
+            factors = np.array([1, 2, 1e2, 1e4, 1e8])
+            probes = np.tile(position, (len(factors), 1))
+            probes[:, coordinate] *= factors
+            log_densities = self.model.density.log_terms(probes).sum(axis=1) + np.log(factors)
+            if (log_densities >= log_densities[0] - 1).all():
+                flat.append(self.model.coordinate_names[coordinate])
+        return flat
