@@ -20,7 +20,7 @@ def mu(**options):
 def test_a_seed_fixes_the_draws_whatever_the_threads_or_the_length(method):
     first = mu(method=method, threads=1)
     assert (first == mu(method=method, threads=3)).all()
-    assert (first[:2, :25] == mu(method=method, draws=25, chains=2)).all()
+    assert (first[:, :25] == mu(method=method, draws=25)).all()
     assert (first[:, 2::3] == mu(method=method, draws=20, thin=3)).all()
     assert (first != mu(method=method, seed=2)).any()
 

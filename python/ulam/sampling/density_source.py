@@ -75,7 +75,7 @@ class DensitySource:
         steps, is_poor = total("iterations") - total("warmup"), not mixing.reaches(LEAST_ESS)
         narrow = (
             "This happens in a funnel: where x ~ normal(mu, tau) and tau can be small, write z ~ normal(0, 1) and "
-            "x = mu + tau * z. Otherwise try method=ulam.kernels.NUTS(target_acceptance=0.99)."
+            "x = mu + tau * z. Otherwise try method=ulam.kernels.NUTS(max_halvings=12)."
         )
         if divergences := total("divergences"):
             found.faults.append(

@@ -26,13 +26,13 @@ pub struct PyMethod {
 #[pymethods]
 impl PyMethod {
     #[staticmethod]
-    fn nuts(metric: &str, target_acceptance: f64, max_depth: usize) -> Self {
+    fn nuts(metric: &str, target_acceptance: f64, max_depth: usize, max_halvings: u32) -> Self {
         let shape = match metric {
             "diagonal" => Shape::Diagonal,
             "dense" => Shape::Dense,
             _ => Shape::Auto,
         };
-        Self { method: Arc::new(Nuts { shape, target_acceptance, max_depth }), calls_python: false }
+        Self { method: Arc::new(Nuts { shape, target_acceptance, max_depth, max_halvings }), calls_python: false }
     }
 
     /// `propose(position, seed)` returns a position and its Hastings term.

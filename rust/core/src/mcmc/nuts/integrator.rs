@@ -9,7 +9,6 @@ use crate::target::LogTerms;
 
 /// A step over which the energy varies by more than this is halved.
 const TOLERANCE: f64 = 3.0;
-pub const MOST_HALVINGS: u32 = 4;
 /// An error in the energy that no sound trajectory makes.
 pub const DIVERGENT: f64 = 1000.0;
 
@@ -62,6 +61,8 @@ pub struct Stride {
     pub halvings: u32,
     /// How far the energy varied when the step was taken whole.
     pub first_error: f64,
+    /// Whether it diverged whole, and nothing but the finest pieces could mend that, if they did.
+    pub is_divergent: bool,
     /// Whether the step back would be halved as often. If not, the trajectory must end before this step.
     pub is_reversible: bool,
 }
@@ -69,28 +70,36 @@ pub struct Stride {
 #[derive(Clone, Debug)]
 pub struct Integrator {
     pub metric: Metric,
+    pub max_halvings: u32,
     /// The times for which each half of the kick and the drift act, by the number of halvings.
-    times: [(f64, f64); MOST_HALVINGS as usize + 1],
+    times: Vec<(f64, f64)>,
     isa: Isa,
     scratch: Vec<f64>,
     origin: Phase,
 }
 
 impl Integrator {
-    pub fn new(metric: Metric) -> Self {
+    pub fn new(metric: Metric, max_halvings: u32) -> Self {
         let dimension = metric.scale.len();
         let (scratch, origin) = (vec![0.0; dimension], Phase::new(dimension));
-        Self { metric, times: Default::default(), isa: Isa::active(), scratch, origin }
+        Self {
+            metric,
+            max_halvings,
+            times: vec![(0.0, 0.0); max_halvings as usize + 1],
+            isa: Isa::active(),
+            scratch,
+            origin,
+        }
     }
 
     /// The plain leapfrog kicks for `h/2` and drifts for `h`. The fitted one kicks for `tan(h/2)` and drifts for
     /// `sin(h)`, which turns a unit normal through the angle `h` with no error at all. Both are reversible and keep
     /// volume, so either is exact for any target; but with the second, only departure from normality limits the step.
     pub fn set_step(&mut self, size: f64, is_fitted: bool) {
-        self.times = std::array::from_fn(|halvings| {
+        for (halvings, times) in self.times.iter_mut().enumerate() {
             let step = size / f64::from(1 << halvings);
-            if is_fitted { ((0.5 * step).tan(), step.sin()) } else { (0.5 * step, step) }
-        });
+            *times = if is_fitted { ((0.5 * step).tan(), step.sin()) } else { (0.5 * step, step) };
+        }
     }
 
     /// Puts `phase` at `point`, keeping its momentum.
@@ -114,7 +123,7 @@ impl Integrator {
         self.origin.copy_from(phase);
         let first_error = self.leapfrogs(phase, sign, 0, target)?;
         let (mut halvings, mut error) = (0, first_error);
-        while error > TOLERANCE && halvings < MOST_HALVINGS {
+        while error > TOLERANCE && halvings < self.max_halvings {
             halvings += 1;
             phase.copy_from(&self.origin);
             error = self.leapfrogs(phase, sign, halvings, target)?;
@@ -123,7 +132,8 @@ impl Integrator {
         for fewer in (0..halvings).rev() {
             is_reversible = is_reversible && self.leapfrogs(&mut phase.clone(), -sign, fewer, target)? > TOLERANCE;
         }
-        Ok(Stride { halvings, first_error, is_reversible })
+        let is_divergent = first_error > DIVERGENT && halvings == self.max_halvings;
+        Ok(Stride { halvings, first_error, is_divergent, is_reversible })
     }
 
     /// Takes a step in `2^halvings` pieces, and returns the range of the energy, which is the same in either direction.
@@ -131,7 +141,7 @@ impl Integrator {
     pub fn leapfrogs(&mut self, phase: &mut Phase, sign: f64, halvings: u32, target: &mut Target) -> Result<f64> {
         let (kick, drift) = self.times[halvings as usize];
         let (kick, drift) = (sign * kick, sign * drift);
-        let limit = if halvings == MOST_HALVINGS { DIVERGENT } else { TOLERANCE };
+        let limit = if halvings == self.max_halvings { DIVERGENT } else { TOLERANCE };
         let (mut lowest, mut highest) = (phase.energy, phase.energy);
         for _ in 0..1 << halvings {
             let [position, gradient, momentum, force] = phase.parts();

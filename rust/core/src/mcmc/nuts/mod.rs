@@ -35,6 +35,7 @@ pub struct Nuts {
     pub shape: Shape,
     pub target_acceptance: f64,
     pub max_depth: usize,
+    pub max_halvings: u32,
 }
 
 struct NutsTuner {
@@ -58,7 +59,7 @@ impl Method for Nuts {
         let schedule = Schedule::new(dimension, length, 6, if dimension <= 100 { 50.max(2 * dimension) } else { 50 });
         Box::new(NutsTuner {
             settings: *self,
-            kernel: NutsKernel::new(Metric::diagonal(vec![1.0; dimension]), self.max_depth),
+            kernel: NutsKernel::new(Metric::diagonal(vec![1.0; dimension]), self.max_depth, self.max_halvings),
             step_size: StepSize::new(0.25, self.target_acceptance, LONGEST_STEP),
             has_started: false,
             widest: 0.0,

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::integrator::{DIVERGENT, Integrator, MOST_HALVINGS, Phase, Stride};
+use super::integrator::{DIVERGENT, Integrator, Phase, Stride};
 use super::metric::Metric;
 use crate::Result;
 use crate::math::Isa;
@@ -42,10 +42,10 @@ struct Weight {
 }
 
 impl NutsKernel {
-    pub fn new(metric: Metric, max_depth: usize) -> Self {
+    pub fn new(metric: Metric, max_depth: usize, max_halvings: u32) -> Self {
         let dimension = metric.scale.len();
         let (ends, candidate) = ([Phase::new(dimension), Phase::new(dimension)], Phase::new(dimension));
-        let integrator = Integrator::new(metric);
+        let integrator = Integrator::new(metric, max_halvings);
         Self {
             integrator,
             max_depth,
@@ -121,7 +121,7 @@ impl NutsKernel {
             let phase = &mut self.ends[end];
             let stride = if self.is_falling {
                 self.integrator.leapfrogs(phase, sign, 0, target)?;
-                Stride { halvings: 0, first_error: 0.0, is_reversible: true }
+                Stride { halvings: 0, first_error: 0.0, is_divergent: false, is_reversible: true }
             } else {
                 self.integrator.step(phase, sign, target)?
             };
@@ -171,7 +171,7 @@ impl Trip {
             // The edge of the support, reached in sound steps. Turning back there biases nothing.
             target.note_if_nan(phase.position(), terms);
             self.transition.walls = 1;
-        } else if error > DIVERGENT || (stride.first_error > DIVERGENT && stride.halvings == MOST_HALVINGS) {
+        } else if error > DIVERGENT || stride.is_divergent {
             self.transition.divergences = 1;
         } else if stride.first_error > DIVERGENT {
             self.transition.rescues = 1;
