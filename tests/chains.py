@@ -48,7 +48,7 @@ def false_alarm_rate(runs, ess, columns, seed):
 CALIBRATION_MODEL = """
     a ~ student_t(5, 0, 1)
     b ~ uniform(-1, 2)
-    sigma ~ gamma(4, 4)
+    sigma ~ gamma(2, 2)
     y ~ normal(a + b * x, sigma)
 """
 
@@ -61,7 +61,7 @@ def calibration_p_value(method, runs, text=CALIBRATION_MODEL):
     """
     rng, x, ranks = np.random.default_rng(0), np.linspace(0, 2, 4), []
     for seed in range(runs):
-        truth = np.array([rng.standard_t(5), rng.uniform(-1, 2), rng.gamma(4, 1 / 4)])
+        truth = np.array([rng.standard_t(5), rng.uniform(-1, 2), rng.gamma(2, 1 / 2)])
         y = rng.normal(truth[0] + truth[1] * x, truth[2])
         model = ulam.Model(text, data={"x": x, "y": y})
         draws = quietly(ulam.sample, model, method=method, chains=1, draws=19, thin=8, seed=seed).draws

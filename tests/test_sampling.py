@@ -168,3 +168,12 @@ def test_a_slowly_mixing_chain_runs_longer_unless_draws_is_given():
     longer = ulam.sample(model, method=method, draws=1000, thin=posterior.thin, seed=1)
     assert posterior.thin > 1
     assert (posterior.draws["x"] == longer.draws["x"]).all()
+
+
+@pytest.mark.parametrize("kernel", ["nuts", "ensemble"])
+def test_tempering_weighs_modes_of_unequal_width(kernel):
+    model = ulam.Model("""
+        x ~ uniform(-50, 50, size=2)
+        target += logsumexp([log(0.3 / 0.2^2) - sum((x - 20)^2) / 0.08, log(0.7) - sum((x + 20)^2) / 2])
+    """)
+    assert errors(ulam.sample(model, method=Tempering(kernel), seed=1).draws["x"][..., 0] > 0, 0.3) < 4
