@@ -86,3 +86,22 @@ HARD = [
     Case("spike", "exp(-((x[0]-0.5)/1e-4)^2)", cube(1), math.sqrt(math.pi) * 1e-4, hard=True),
     Case("singular", "-log(x[0])/sqrt(x[0])", cube(1), 4.0, hard=True),
 ]  # fmt: skip
+
+_LINE = [(-math.inf, math.inf)]
+
+# Kinds of trouble that the cases above lack. Each once broke an error bar.
+AWKWARD = [
+    Case("step near a cell's side", "exp(x[0])*(x[0] < 0.75013)", cube(1), math.expm1(0.75013)),
+    Case("two singular ends", "1/sqrt(1 - x[0]^2)", [(-1, 1)], math.pi),
+    Case("strong singularity", "x[0]^-0.9", cube(1), 10),
+    Case("inner singularity", "abs(x[0] - 0.3)^-0.5", cube(1), 2 * (0.3**0.5 + 0.7**0.5)),
+    Case("corner pole", "1/(1 - x[0]*x[1])", cube(2), math.pi**2 / 6),
+    Case("pole on two axes of 8", "(1 + x[7])/(x[0] + x[1])", cube(8), 3 * math.log(2)),
+    Case("Watson's integral", "1/(1 - prod(cos(x)))/pi^3", [(0, math.pi)] * 3, math.gamma(0.25) ** 4 / 4 / math.pi**3),
+    Case("Bose", "sqrt(x[0])/(exp(x[0]) - 1)", [(0, math.inf)], float(mp.gamma(1.5) * mp.zeta(1.5))),
+    Case("slow tail", "(1 + x[0])^-1.5", [(0, math.inf)], 2),
+    Case("resonance", "1/((x[0] - 91)^2 + 1e-4)", [(0, 1000)], 100 * (math.atan(9100) + math.atan(90900))),
+    Case("spike on a floor", "1 + 1e3*exp(-sum((x - 0.37)^2)/0.01^2)", cube(2), 1 + 0.1 * math.pi),
+    Case("tilted Gaussian", "exp(-(x@x - 1.98*prod(x))/0.0398)", _LINE * 2, 2 * math.pi * 0.0199**0.5),
+    Case("two small balls", "(norm(x - 0.3) < 0.1) + (norm(x - 0.7) < 0.1)", cube(4), math.pi**2 * 1e-4, hard=True),
+]

@@ -6,6 +6,7 @@ from ulam.errors import InputError, Interrupted, NumericalError, ReliabilityWarn
 from ulam.integration.api import integrate
 from ulam.integration.callbacks import batch
 from ulam.integration.result import Integral
+from ulam.integration.scan import Scan, scan
 from ulam.modeling.model import Model
 from ulam.modeling.supports import correlation, covariance, interval, ordered, positive, real, simplex
 from ulam.sampling import Posterior, sample
@@ -18,6 +19,7 @@ __all__ = [
     "NumericalError",
     "Posterior",
     "ReliabilityWarning",
+    "Scan",
     "__version__",
     "batch",
     "correlation",
@@ -29,5 +31,6 @@ __all__ = [
     "positive",
     "real",
     "sample",
+    "scan",
     "simplex",
 ]

@@ -24,6 +24,9 @@ class Result:
     def compiled(self) -> bool:
         return self.why_not_compiled is None
 
+    def route(self) -> str:
+        return "compiled" if self.compiled else f"Python was called back because {self.why_not_compiled}"
+
     def verdict(self) -> str:
         """The verdict in plain words, a line for each warning."""
         return "\n".join(["Reliable." if self.reliable else "NOT RELIABLE.", *(f"- {line}" for line in self.warnings)])

@@ -43,7 +43,7 @@ def integrate(
         integrand: A formula, a Python function, a function marked `@ulam.batch`, or a C function pointer. It may
             give a number, an array or a dict, real or complex.
         limits: `{"x": (0, 1), "y": (0, "x")}` for named variables, or `[(0, 1)] * 8` for the vector `x`. A limit may
-            be infinite, or a formula of earlier variables.
+            be infinite, or a formula or function of earlier variables.
         params: Values by name. A function gets them as keywords.
         method: "auto", "plain", "sobol", "vegas" or "vegas+".
         rtol: Stop once the error is this part of the value. With no `rtol`, `atol` or `evals`, it is 1e-3.
@@ -62,9 +62,7 @@ def integrate(
         NumericalError: The integrand gave NaN or infinity.
         Interrupted: Ctrl-C stopped the run. Its `.result` holds the finished part.
     """
-    region = Region(limits, params)
-    ranges = region.ranges()
-    problem = Problem(prepare(integrand, region, compile, "the formula"), region, ranges, histograms, compile)
+    problem = pose(integrand, Region(limits, params), histograms, compile)
     result = solve(
         problem,
         method=method,
@@ -79,6 +77,11 @@ def integrate(
     )
     warn_if_unreliable(result)
     return result
+
+
+def pose(integrand: Any, region: Region, histograms: Mapping[str, Any] | None = None, compile: bool | None = None) -> Problem:
+    ranges = region.ranges()
+    return Problem(prepare(integrand, region, compile, "the formula"), region, ranges, histograms, compile)
 
 
 def solve(
@@ -105,11 +108,8 @@ def solve(
         if not any(tolerance):
             raise InputError("An error of zero cannot be reached. Give a positive rtol or atol, or evals alone.")
     budget = problem.budget(evals, has_tolerance=asked_tolerance)
-    settings = Settings(one_of("method", method, METHODS), choose_seed(seed), budget, tolerance, bool(covariance))
-    edges = _map_to_reuse(reuse, method)
-    return run_integral(
-        problem, settings, edges, asked_tolerance=asked_tolerance, threads=choose_threads(threads), progress=progress
-    )
+    settings = Settings(one_of("method", method, METHODS), choose_seed(seed), budget, tolerance, asked_tolerance, bool(covariance))
+    return run_integral(problem, settings, _map_to_reuse(reuse, method), choose_threads(threads), progress)[0]
 
 
 def _map_to_reuse(reuse: object, method: str) -> list[Array] | None:

@@ -33,14 +33,16 @@ def native_program(function: Any, region: Region) -> _core.Program | None:
     form, dimension = next((name for name, text in match.groupdict().items() if text), "values"), len(region.labels)
     if form == "values" and signature.count("double") != dimension + 1:
         raise InputError(f"The C function is {signature}, but the integral has {dimension} variables.")
+    if signature.endswith("void *)") and user_data is None:
+        raise InputError("The C function needs its user_data. Pass scipy.LowLevelCallable(function, user_data).")
     if not address:
         raise InputError("The C function is a null pointer.")
     if region.params:
         raise InputError("A C function takes no params. Pass them as the user_data of a scipy.LowLevelCallable.")
-    return _core.native_program(function, address, form, dimension, user_data)
+    return _core.native_program(function, address, form, dimension, user_data or 0)
 
 
-def _address_and_signature(function: Any) -> tuple[int, str, int] | None:
+def _address_and_signature(function: Any) -> tuple[int, str, int | None] | None:
     scipy = sys.modules.get("scipy")
     if scipy is not None and isinstance(function, scipy.LowLevelCallable):
         # It is a tuple whose first item is a capsule, named by the signature and with the user data as its context.
@@ -58,4 +60,4 @@ def _address_and_signature(function: Any) -> tuple[int, str, int] | None:
     result, *arguments = (
         _C_NAMES.get(kind, getattr(kind, "__name__", "void")) for kind in (function.restype, *function.argtypes)
     )
-    return ctypes.cast(function, ctypes.c_void_p).value or 0, f"{result} ({', '.join(arguments)})", 0
+    return ctypes.cast(function, ctypes.c_void_p).value or 0, f"{result} ({', '.join(arguments)})", None

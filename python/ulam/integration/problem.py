@@ -1,13 +1,16 @@
 """An integral as it is posed: region, integrand and observables, ready for the core."""
 
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ulam import _core
 from ulam.errors import InputError, NotFinite, NumericalError
-from ulam.integration.callbacks import OutputsGrew
+from ulam.integration.callbacks import Array, OutputsGrew
 from ulam.integration.histograms import bin_edges
-from ulam.integration.integrand import Integrand, prepare
+from ulam.integration.integrand import Integrand, prepare, refuse_if_demanded
 from ulam.integration.outputs import ONE_REAL_NUMBER, Entry, Layout
 from ulam.integration.region import Range, Region
 from ulam.options import whole_number
@@ -16,7 +19,13 @@ MAX_EVALS = 10**13
 # Ten times this with the user's own tolerance, and a tenth of it for long formulas and for functions that are called.
 DEFAULT_CAP = 10**8
 
+_SPOT_CHECKS = 13
+
 Outcome = TypeVar("Outcome")
+
+
+class _Disagreement(Exception):
+    """A compiled function has been replaced by its original, so the run must start again."""
 
 
 class Problem:
@@ -28,7 +37,7 @@ class Problem:
         histograms: Mapping[str, Any] | None = None,
         compile: bool | None = None,
     ) -> None:
-        self.integrand, self.region, self.ranges = integrand, region, ranges
+        self.integrand, self.region, self.ranges, self._compile = integrand, region, ranges, compile
         self.observables: dict[str, Integrand] = {}
         self.edges = {}
         if not isinstance(histograms, Mapping | None):
@@ -65,15 +74,43 @@ class Problem:
     def attempt(self, work: Callable[[], Outcome]) -> Outcome:
         """Does `work`, starting again where the problem must be posed otherwise, and explains a NaN."""
         while True:
+            failure = None
             try:
                 return work()
             except OutputsGrew as grown:
                 self._grow(grown)
-            except NotFinite as failure:
-                error = self._explain(*failure.args)
-                break
+            except NotFinite as error:
+                failure = error.args
+            except _Disagreement:
+                pass
+            # Outside the handler, so that an exception from the user's function comes with no context of ours.
+            if failure is not None and (failure[0] == "limit" or self._stays_compiled(np.array([failure[2]]), failure[0])):
+                raise self._explain(*failure)
             self._pose()
-        raise error
+
+    def check_tracing(self, edges: list[Array], seed: int) -> None:
+        """Compares what was compiled with the original functions, at points drawn as the run drew them."""
+        if any(part.is_traced for part in (self.integrand, *self.observables.values())):
+            rows, dimension = self.core.events(edges, _SPOT_CHECKS, None, seed, 1, None)[0], len(edges)
+            points, counted = rows[:, :dimension], rows[:, dimension] != 0
+            if not (self._stays_compiled(points, "integrand") and self._stays_compiled(points[counted], "observable")):
+                raise _Disagreement
+
+    def _stays_compiled(self, points: Array, what: str) -> bool:
+        """Calls the traced originals at these points, and goes back to calling any that disagrees."""
+        why, before = "its compiled form gave other values than it does", [self.integrand, *self.observables.values()]
+
+        def checked(part: Integrand) -> Integrand:
+            if not part.is_traced or not points.size or part.agrees_at(points):
+                return part
+            refuse_if_demanded(self._compile, why)
+            return part.called_back(why, ONE_REAL_NUMBER)
+
+        if what == "observable":
+            self.observables = {name: checked(observable) for name, observable in self.observables.items()}
+        else:
+            self.integrand = checked(self.integrand)
+        return all(map(operator.is_, before, [self.integrand, *self.observables.values()]))
 
     def _grow(self, grown: OutputsGrew) -> None:
         callback = self.integrand.callback
@@ -90,6 +127,8 @@ class Problem:
             message = f"The integrand times the volume overflows at {place}. Divide it by a constant, or change units."
         else:
             message = f"The {what} is {value} at {place}."
+            if any(abs(coordinate) > 700 or 0 < abs(coordinate) < 1e-8 for coordinate in point):
+                message += " If only overflow or rounding makes it so, rewrite it, as with exp(-x) or expm1(x)."
         return NumericalError(message, self.region.named(point))
 
     def _pose(self) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -79,6 +79,8 @@ class Region:
         what = f"the {side} limit of {self.labels[axis]}"
         if isinstance(limit, str):
             limit = self._limit_formula(limit, axis, what)
+        elif callable(limit):
+            limit = self._limit_function(limit, axis, what)
         if isinstance(limit, Expr):
             if limit.size != 1:
                 raise InputError(f"There must be one number in {what}, not {limit.size}.")
@@ -102,6 +104,23 @@ class Region:
             except InputError:
                 raise error from None
             raise InputError(f"{error}\nA limit may use only earlier variables. List the outer ones first.") from None
+
+    def _limit_function(self, function: Callable[..., Any], axis: int, what: str) -> Any:
+        """It takes the earlier part of the vector x, or any earlier variables and parameters by name."""
+        import inspect
+
+        from ulam.tracing import Untraceable, trace
+
+        known = self.earlier(axis) | self.params
+        wanted = inspect.signature(function).parameters
+        args = [known.pop("x")] if self.is_vector and axis else []
+        try:
+            return trace(function, self.graph, args, {name: known[name] for name in wanted if name in known})
+        except Untraceable as obstacle:
+            raise InputError(
+                f"The function for {what} cannot be compiled, because {obstacle}. Its arguments are earlier "
+                'variables by name. Or write it as a formula, such as "2*x".'
+            ) from None
 
     def _check_names(self) -> None:
         seen = set()

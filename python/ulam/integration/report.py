@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[np.float64]
+# The strata on each axis, and what is known of each hypercube.
+Grid: TypeAlias = tuple[list[int], Array]
 
 
 class Settings(NamedTuple):
@@ -14,6 +16,8 @@ class Settings(NamedTuple):
     budget: int
     tolerance: tuple[float, float, float] | None
     """Relative, absolute, and relative to the integral of |f| for an output that cannot be told from zero."""
+    demands_tolerance: bool = False
+    """Whether a result that misses the tolerance is not reliable."""
     covariance: bool = True
     iteration_evals: int | None = None
     rate: float = 1.0

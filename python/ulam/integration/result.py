@@ -111,6 +111,10 @@ class Integral(Result):
         seed = self.seed if seed is None else seed
         return draw_events(self._problem, self.map, count, weighted, evals, seed, threads, progress)
 
+    def outputs(self) -> list[tuple[str, float, float]]:
+        """The name, mean and error of each real output, in the order of `cov`."""
+        return list(zip(self._layout.labels(), self._mean.tolist(), self._sdev.tolist(), strict=False))
+
     def summary(self) -> Text:
         """The result and the iteration table, which shows the first output."""
         lines = []
@@ -164,16 +168,11 @@ class Integral(Result):
         return plots.convergence(table.filter(table["output"] == self._layout.labels()[0]))
 
     def __repr__(self) -> str:
-        labels = self._layout.labels()
-        lines = [
-            f"{label} = {with_error(*pair)}"
-            for label, *pair in zip(labels[:_OUTPUTS_SHOWN], self._mean, self._sdev, strict=False)
-        ]
-        if len(labels) > _OUTPUTS_SHOWN:
-            lines.append(f"... and {len(labels) - _OUTPUTS_SHOWN:,} more outputs")
+        lines = [f"{label} = {with_error(mean, sdev)}" for label, mean, sdev in self.outputs()[:_OUTPUTS_SHOWN]]
+        if self._layout.size > _OUTPUTS_SHOWN:
+            lines.append(f"... and {self._layout.size - _OUTPUTS_SHOWN:,} more outputs")
         agreement = f", chi2/dof = {self.chi2 / self.dof:.2f}, Q = {self.Q:.2f}" if self.dof else ""
-        route = "compiled" if self.compiled else f"Python was called back because {self.why_not_compiled}"
-        how = f"{self.evals:,} evaluations by {self.method}{agreement}; seed {self.seed}; {route}."
+        how = f"{self.evals:,} evaluations by {self.method}{agreement}; seed {self.seed}; {self.route()}."
         return "\n".join([*lines, self.verdict(), how])
 
     def __getstate__(self) -> dict[str, Any]:

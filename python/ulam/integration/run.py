@@ -7,43 +7,40 @@ import numpy as np
 from ulam import _core
 from ulam.errors import Interrupted
 from ulam.integration.problem import Problem
-from ulam.integration.report import Array, Report, Row, Settings
+from ulam.integration.report import Array, Grid, Report, Row, Settings
 from ulam.integration.result import Integral
 from ulam.integration.verdict import judge
 from ulam.progress import Progress, reporting
 
 
 def run_integral(
-    problem: Problem,
-    settings: Settings,
-    edges: list[Array] | None,
-    *,
-    asked_tolerance: bool,
-    threads: int,
-    progress: Progress,
-) -> Integral:
-    """`edges` is an earlier run's map."""
+    problem: Problem, settings: Settings, edges: list[Array] | None, threads: int, progress: Progress, grid: Grid | None = None
+) -> tuple[Integral, _core.Integration]:
+    """`edges` and `grid` are an earlier run's map and hypercubes."""
 
-    def run() -> Integral:
+    def run() -> tuple[Integral, _core.Integration]:
         budget = settings.budget if settings.iteration_evals else max(settings.budget - problem.wasted_evals, 4)
         integration = _core.Integration(problem.core, settings._replace(budget=budget), edges)
+        if grid is not None:
+            integration.reuse_grid(*grid)
         try:
             with reporting(progress, "points") as report:
                 integration.finish(threads, report)
         except KeyboardInterrupt:
-            raise Interrupted(_result(integration, problem, settings, asked_tolerance, stopped=True)) from None
-        return _result(integration, problem, settings, asked_tolerance, stopped=False)
+            raise Interrupted(_result(integration, problem, settings, stopped=True)) from None
+        result = _result(integration, problem, settings, stopped=False)
+        if result.evals:
+            problem.check_tracing(result.map, settings.seed)
+        return result, integration
 
     return problem.attempt(run)
 
 
-def _result(
-    integration: _core.Integration, problem: Problem, settings: Settings, asked_tolerance: bool, *, stopped: bool
-) -> Integral:
+def _result(integration: _core.Integration, problem: Problem, settings: Settings, *, stopped: bool) -> Integral:
     fields = integration.report()
     fields["rows"] = [Row(*row) for row in fields["rows"]]
     report = Report(**fields)
-    reliable, warnings = judge(report, problem, settings, asked_tolerance=asked_tolerance, stopped=stopped)
+    reliable, warnings = judge(report, problem, settings, stopped=stopped)
     mean, sdev = report.estimate or _without_estimate(report, problem, stopped)
     return Integral(
         seed=settings.seed,

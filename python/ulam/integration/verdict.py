@@ -7,7 +7,7 @@ _MORE_POINTS = "Raise evals, or change variables so that the integrand is flatte
 
 
 def judge(
-    report: Report, problem: Problem, settings: Settings, *, asked_tolerance: bool, stopped: bool
+    report: Report, problem: Problem, settings: Settings, *, stopped: bool
 ) -> tuple[bool, list[str]]:
     """Whether the result is reliable, and the warnings that go with it."""
     if report.estimate is None:
@@ -19,9 +19,8 @@ def judge(
     if stopped:
         notes.append(f"The run was stopped after {report.evals:,} evaluations; the error bar is for those.")
     elif report.excess is not None and report.excess > 1 and not faults:
-        which = "The tolerance" if asked_tolerance else "The default tolerance of 1e-3"
-        (faults if asked_tolerance else notes).append(
-            f"{which} was not reached within the cap of {settings.budget:,} evaluations: the error is "
+        (faults if settings.demands_tolerance else notes).append(
+            f"The tolerance was not reached within the cap of {settings.budget:,} evaluations: the error is "
             f"{report.excess:.3g} times too large. Raise evals, or give an atol if the integral is near zero."
         )
     if not faults and len(report.estimate[0]) > 1 and (unseen := _unseen_outputs(report, problem)):
@@ -47,7 +46,10 @@ def _explain(report: Report, problem: Problem) -> str:
                 "been missed. Raise evals, or narrow the limits."
             )
         case "few points":
-            return f"A few points carry most of {subject}, so its error cannot be judged. {_MORE_POINTS}"
+            return (
+                f"A few points carry most of {subject}, so its error cannot be judged: it has narrow peaks, or it "
+                f"diverges. {_MORE_POINTS}"
+            )
         case "heavy tail":
             worse = ", and it may even diverge" if numbers[0] > 0.8 else ""
             return (

@@ -4,7 +4,8 @@ use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 use ulam_core::integrate::{
-    self, Axis, Domain, Doubt, GridSettings, Histogram, Map, Method, Problem, Range, Run, Settings, Tolerance, Values,
+    self, Axis, Cube, Domain, Doubt, Grid, GridSettings, Histogram, Map, Method, Problem, Range, Run, Settings,
+    Tolerance, Values,
 };
 
 use crate::errors::{InputError, OrRaise};
@@ -141,6 +142,21 @@ impl PyIntegration {
     /// Runs to the end. If it is stopped, `report` still gives what was finished.
     fn finish(&mut self, py: Python, threads: usize, progress: Option<Py<PyAny>>) -> PyResult<()> {
         run_detached(py, threads, progress, |runtime| self.run.finish(&self.problem.get().0, runtime))
+    }
+
+    /// The strata, and three numbers for each hypercube, if the estimate used them.
+    fn grid<'py>(&self, py: Python<'py>) -> Option<(Vec<u32>, Bound<'py, PyArray1<f64>>)> {
+        let grid = self.run.grid()?;
+        let cubes = grid.cubes.iter().flat_map(|cube| [cube.pairs, cube.sum, cube.squared_differences]);
+        Some((grid.strata.clone(), PyArray1::from_iter(py, cubes)))
+    }
+
+    /// Starts from the `grid` of an earlier run, if the map is not trained again.
+    fn reuse_grid(&mut self, strata: Vec<u32>, cubes: PyReadonlyArray1<f64>) -> PyResult<()> {
+        let cube = |&[pairs, sum, squared_differences]: &[f64; 3]| Cube { pairs, sum, squared_differences };
+        let cubes = cubes.as_slice()?.as_chunks().0.iter().map(cube).collect();
+        self.run.earlier_grid = Some(Grid::new(self.problem.get().0.dimension(), strata, cubes).or_raise()?);
+        Ok(())
     }
 
     /// The fields of `ulam.integration.report.Report`.

@@ -12,9 +12,6 @@ const FEW_POINTS: usize = 16;
 /// Weights whose tail has a Pareto shape above 1/2 have no variance. Up to here, their error bars still hold.
 const HEAVY_TAIL: f64 = 0.6;
 
-/// A singularity like `distance^-a` has no integral from an `a` of 1, and no method could reach it from a little below.
-const DIVERGENT_EXPONENT: f64 = 0.97;
-
 /// A part that this many points hit on average is missed once in 150 searches.
 const FEW_HITS: f64 = 5.0;
 
@@ -55,10 +52,8 @@ impl Doubt {
 
 /// At most one doubt about the weights, for the first output that has one.
 pub fn check_weights(estimate: &Estimate, map: &Map, trainer: &Trainer) -> Option<Doubt> {
-    if let Some(singularity) =
-        trainer.singularities.iter().find(|singularity| singularity.exponent > DIVERGENT_EXPONENT)
-    {
-        return Some(Doubt::Diverges { axis: singularity.axis });
+    if let Some(axis) = trainer.divergent_axis() {
+        return Some(Doubt::Diverges { axis });
     }
     let outputs = estimate.weights.len();
     let (mut heaviest, mut errors) = (vec![0.0; outputs], vec![0.0; outputs]);

@@ -14,7 +14,7 @@ mod train;
 
 pub use checks::{Agreement, Doubt};
 pub use domain::{Domain, Range};
-pub use estimate::{Estimate, GridSettings};
+pub use estimate::{Cube, Estimate, Grid, GridSettings};
 pub use events::{Events, unweighted_events, weighted_events};
 pub use map::{Axis, Map};
 pub use problem::{Histogram, MAX_DIMENSION, Problem};

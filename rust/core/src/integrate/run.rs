@@ -4,7 +4,7 @@
 //! of earlier stages, so it can be stopped between any two.
 
 use super::checks::{Agreement, Doubt, check_weights};
-use super::estimate::{Estimate, Grid, GridSettings, Iteration, SobolEstimator, StrataEstimator};
+use super::estimate::{Estimate, Grid, GridSettings, Iteration, SobolEstimator, StrataEstimator, importance};
 use super::problem::MAX_CORRELATED_SLOTS;
 use super::train::{Allowance, Trainer};
 use super::{Map, Method, Problem, Row, Settings, Values};
@@ -20,8 +20,8 @@ const FIRST_PLAN: u64 = 1 << 15;
 /// Strata spend a budget in this many iterations. Fewer would allow finer strata, but a weaker check of their errors.
 const ITERATIONS: u64 = 5;
 
-/// Ctrl-C loses the iteration in hand, so none is larger than this unless there would be thousands.
-const LARGEST_ITERATION: u64 = 1 << 24;
+/// Ctrl-C loses the iteration in hand, so none is larger than this, or else than a quarter of those before it.
+const LARGEST_ITERATION: u64 = 1 << 23;
 
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -32,6 +32,8 @@ pub struct Run {
     chosen: Option<Candidate>,
     pub estimate: Option<Estimate>,
     pub doubt: Option<Doubt>,
+    /// What an earlier run through the offered map learnt of its hypercubes.
+    pub earlier_grid: Option<Grid>,
     trainer: Trainer,
     /// The evaluations that the run expects to need in all.
     planned: u64,
@@ -83,7 +85,9 @@ impl Run {
         if offered.as_ref().is_some_and(|map| map.axes.len() != problem.dimension()) {
             refuse!("The map to reuse does not have this integral's {} dimensions.", problem.dimension());
         }
-        settings.grid.check(problem.dimension())?;
+        if let Some(strata) = &settings.grid.strata {
+            Grid::new(problem.dimension(), strata.clone(), vec![])?;
+        }
         let planned = match (settings.tolerance, settings.iteration_evals) {
             (Some(_), None) => settings.budget.min(FIRST_PLAN),
             _ => settings.budget,
@@ -102,6 +106,7 @@ impl Run {
             chosen: None,
             estimate: None,
             doubt: None,
+            earlier_grid: None,
             trainer,
             planned,
             was_offered,
@@ -116,6 +121,13 @@ impl Run {
     /// The best map so far, whether or not the estimate uses it.
     pub fn trained_map(&self) -> &Map {
         &self.trainer.map
+    }
+
+    pub fn grid(&self) -> Option<&Grid> {
+        match &self.chosen.as_ref()?.sampler {
+            Sampler::Strata(strata) => Some(&strata.grid),
+            Sampler::Sobol(_) => None,
+        }
     }
 
     pub fn method_used(&self) -> Option<&'static str> {
@@ -166,9 +178,11 @@ impl Run {
         let (trained, dimension) = (&self.trainer.map, problem.dimension());
         let sobol = |name, map| Candidate { name, map, sampler: Sampler::Sobol(None) };
         let strata = |name, settings| {
-            let importance =
-                self.trainer.sizes.iter().map(|&size| if size > 0.0 { 1.0 / size.max(1e-300) } else { 1.0 }).collect();
-            let (grid, full_covariance) = (Grid::single_cube(dimension), self.settings.full_covariance);
+            // An earlier grid belongs to the earlier map.
+            let earlier = self.earlier_grid.clone().filter(|_| self.trainer.spent == 0);
+            let (grid, full_covariance) =
+                (earlier.unwrap_or(Grid::single_cube(dimension)), self.settings.full_covariance);
+            let importance = importance(self.trainer.sizes.iter().copied());
             let estimator = StrataEstimator { grid, settings, importance, full_covariance, total: Estimate::default() };
             Candidate { name, map: trained.clone(), sampler: Sampler::Strata(estimator) }
         };
@@ -208,7 +222,8 @@ impl Run {
         let is_alone = waiting.is_empty() && best.is_none();
         let may_replan = self.planned < self.settings.budget && self.settings.method.has_map();
         let learns = matches!(&candidate.sampler, Sampler::Strata(strata) if strata.settings.damping > 0.0);
-        if evals < 256 || (is_alone && !may_replan && !learns) {
+        let fixed_cubes: u64 = self.settings.grid.strata.iter().flatten().map(|&strata| u64::from(strata)).product();
+        if evals < 256.max(2 * fixed_cubes) || (is_alone && !may_replan && !learns) {
             return Ok(self.choose(candidate));
         }
         let estimate = match &mut candidate.sampler {
@@ -247,6 +262,8 @@ impl Run {
             }
             // The run to come will split its points over several iterations of strata, but put them all in each net.
             Sampler::Strata(_) => 1.15 * (ITERATIONS as f64).powf(1.0 / candidate.map.axes.len() as f64),
+            // Points are cheaper without a map.
+            Sampler::Sobol(_) if candidate.map.is_identity() => 0.9,
             Sampler::Sobol(_) => 1.0,
         };
         (error + 1e-17) * handicap
@@ -338,7 +355,7 @@ impl Run {
     }
 
     fn iteration_evals(&self) -> u64 {
-        let (left, budget) = (self.left(), self.settings.budget);
+        let left = self.left();
         if let Some(evals) = self.settings.iteration_evals {
             return if left >= evals { evals } else { 0 };
         }
@@ -347,7 +364,7 @@ impl Run {
             Some(_) => (counted / 2).max(self.planned.min(FIRST_PLAN) / 8).max(self.pilot_evals().min(self.spent)),
             None => (left + counted).div_ceil(ITERATIONS),
         };
-        let evals = wanted.clamp(512, LARGEST_ITERATION.max(budget / 1000)).next_multiple_of(2);
+        let evals = wanted.clamp(512, LARGEST_ITERATION.max(counted / 4)).next_multiple_of(2);
         if evals + evals / 2 > left { left } else { evals }
     }
 
@@ -382,11 +399,12 @@ fn allowance(settings: &Settings, planned: u64, has_map: bool) -> Allowance {
     let to_search = if trains { settings.budget / 2 } else { 0 };
     match settings.iteration_evals {
         None => Allowance { to_search, to_polish: to_search.min(planned / 6), per_step: u64::MAX },
-        // Training takes whole iterations, and only one to confirm a map that it is given.
+        // Training takes whole iterations, and only one to confirm a map that it is given. The end of the last is
+        // left for the hypercubes.
         Some(evals) => {
             let (to_search, iterations) =
                 (to_search - to_search % evals, if has_map { 1 } else { (planned / evals / 5).max(1) });
-            Allowance { to_search, to_polish: to_search.min(iterations * evals), per_step: evals }
+            Allowance { to_search, to_polish: to_search.min(iterations * evals - evals / 4), per_step: evals }
         }
     }
 }

@@ -21,17 +21,6 @@ pub struct GridSettings {
     pub strata: Option<Vec<u32>>,
 }
 
-impl GridSettings {
-    pub fn check(&self, dimension: usize) -> Result<()> {
-        let Some(strata) = &self.strata else { return Ok(()) };
-        let cubes = strata.iter().fold(1u64, |cubes, &strata| cubes.saturating_mul(strata.into()));
-        if strata.len() != dimension || !(1..=MAX_CUBES).contains(&cubes) {
-            refuse!("The strata must be a count for each of the {dimension} axes, making at most {MAX_CUBES} cubes.");
-        }
-        Ok(())
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Grid {
     /// For each axis. The first axis varies fastest in the numbering of the cubes.
@@ -49,6 +38,16 @@ pub struct Cube {
 }
 
 impl Grid {
+    /// `cubes` may be empty.
+    pub fn new(dimension: usize, strata: Vec<u32>, cubes: Vec<Cube>) -> Result<Self> {
+        let count = strata.iter().fold(1u64, |count, &strata| count.saturating_mul(strata.into()));
+        if strata.len() != dimension || !(1..=MAX_CUBES).contains(&count) || ![0, count].contains(&(cubes.len() as u64))
+        {
+            refuse!("The strata must be a count for each of the {dimension} axes, making at most {MAX_CUBES} cubes.");
+        }
+        Ok(Self { strata, cubes })
+    }
+
     pub fn single_cube(dimension: usize) -> Self {
         Self { strata: vec![1; dimension], cubes: vec![] }
     }

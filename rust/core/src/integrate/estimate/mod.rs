@@ -8,9 +8,9 @@ mod strata;
 mod weights;
 
 pub use covariance::Covariance;
-pub use grid::{Grid, GridSettings};
+pub use grid::{Cube, Grid, GridSettings};
 pub use sobol::SobolEstimator;
-pub use strata::StrataEstimator;
+pub use strata::{StrataEstimator, importance};
 pub use weights::{Weights, pareto_shape};
 
 use super::Problem;

@@ -20,7 +20,8 @@ const PAIRS: usize = LANES / 2;
 pub struct StrataEstimator {
     pub grid: Grid,
     pub settings: GridSettings,
-    /// One over the size of each output, so that all have an equal say in where points go.
+    /// One over the size of each output, so that all have an equal say in where points go. If it is empty,
+    /// the next iteration measures it.
     pub importance: Vec<f64>,
     pub full_covariance: bool,
     pub total: Estimate,
@@ -40,7 +41,7 @@ impl StrataEstimator {
         self.grid.suit(pairs, &self.settings, map);
         let cubes = self.grid.cube_count();
         let pairs = pairs.max(cubes as u64);
-        let learns = cubes > 1 && self.settings.damping > 0.0;
+        let learns = cubes > 1 && self.settings.damping > 0.0 && !self.importance.is_empty();
         let stage = StrataStage {
             strata: &self.grid.strata,
             starts: self.grid.allocate(pairs, self.settings.damping),
@@ -51,7 +52,9 @@ impl StrataEstimator {
             full_covariance: self.full_covariance,
         };
         let (mut estimate, mut learnt) = (Estimate::default(), std::mem::take(&mut self.grid.cubes));
-        learnt.resize(if learns { cubes } else { 0 }, Cube::default());
+        if learns {
+            learnt.resize(cubes, Cube::default());
+        }
         sweep(problem, runtime, &stage, |part| {
             estimate.add(&part.estimate, 1.0);
             stage.tallies.raise_floors(&estimate.weights);
@@ -62,6 +65,9 @@ impl StrataEstimator {
             }
         })?;
         self.grid.cubes = learnt;
+        if self.importance.is_empty() {
+            self.importance = importance((0..problem.outputs()).map(|output| estimate.size(output)));
+        }
         Ok(estimate)
     }
 
@@ -74,6 +80,12 @@ impl StrataEstimator {
         self.total.add(&own, (self.grid.cube_count() as f64).powf(2.0 / self.grid.strata.len() as f64));
         Iteration { own, total: self.total.clone(), pulls }
     }
+}
+
+/// One over each size. It is empty if nothing has been seen.
+pub fn importance(sizes: impl Iterator<Item = f64> + Clone) -> Vec<f64> {
+    let is_known = sizes.clone().any(|size| size > 0.0);
+    sizes.filter(|_| is_known).map(|size| if size > 0.0 { 1.0 / size.max(1e-300) } else { 0.0 }).collect()
 }
 
 struct StrataStage<'a> {

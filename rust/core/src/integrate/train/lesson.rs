@@ -1,8 +1,9 @@
 //! What a sample teaches, over all the targets that it saw, and the map that follows from it.
 
 use super::anneal::Tempered;
-use super::refine::{Request, Singularity, refine};
+use super::refine::{Request, refine};
 use super::sample::{Sample, target_of};
+use super::singular::Singularity;
 use super::witness::Witness;
 use crate::Result;
 use crate::integrate::sweep::threads_for;

@@ -9,9 +9,9 @@ mod lesson;
 mod poles;
 mod refine;
 mod sample;
+mod singular;
 mod witness;
 
-pub use refine::Singularity;
 pub use sample::{Moments, target_of};
 pub use witness::Witness;
 
@@ -21,6 +21,7 @@ use crate::runtime::Runtime;
 use anneal::LEAST_POWER;
 use lesson::Lesson;
 use sample::{Sample, targets};
+use singular::Singularity;
 
 const SMALLEST_SAMPLE: u64 = 32;
 
@@ -120,6 +121,12 @@ impl Trainer {
     pub fn allow_for_unseen(&self, estimate: &mut Estimate) {
         let share = self.singularities.iter().map(|singularity| singularity.unseen(estimate.evals)).sum();
         estimate.allow_for_unseen(share, self.marginals.is_some());
+    }
+
+    /// An axis at whose limit the integral seems to diverge.
+    pub fn divergent_axis(&self) -> Option<usize> {
+        let power = self.powers.iter().copied().fold(0.0, f64::max);
+        self.singularities.iter().find(|singularity| singularity.diverges(power)).map(|singularity| singularity.axis)
     }
 
     /// Prepares for a larger run. If that can afford a far longer first look, which may find peaks that the short one

@@ -1,13 +1,11 @@
 //! Makes the next map of one axis from a histogram of weights in the uniform coordinate.
 
+use super::singular::Singularity;
 use crate::integrate::Axis;
 use crate::integrate::domain::RESOLUTION;
 
 /// No bin keeps less than this share of its points in one step, so one unlucky sample cannot lose a peak.
 const LEAST_RATIO: f64 = 0.1;
-
-/// The last bin before a singularity holds this share of a usual bin's mass, so that its wild weights do not matter.
-const SINGULAR_BIN_SHARE: f64 = 0.01;
 
 pub struct Request<'a> {
     /// The histograms of two independent halves of the sample, over the bins of `axis`.
@@ -27,30 +25,10 @@ pub struct Request<'a> {
     pub resolution: [f64; 2],
 }
 
-/// A density like `distance^-exponent` at one end of an axis.
-#[derive(Clone, Copy, Debug)]
-pub struct Singularity {
-    pub axis: usize,
-    pub exponent: f64,
-    /// Whether a further step would bring the map nearer to it.
-    pub is_unresolved: bool,
-    /// The last bin: its width, its share of the integral and its share of the points.
-    width: f64,
-    mass: f64,
-    probability: f64,
-}
-
-impl Singularity {
-    /// The share of the integral that lies nearer to the end than this many points are likely to come.
-    pub fn unseen(&self, evals: u64) -> f64 {
-        self.mass * (evals as f64 * self.probability).max(1.0).powf(self.exponent.min(1.0) - 1.0)
-    }
-}
-
 pub fn refine(request: Request) -> (Axis, Vec<Singularity>) {
     let Request { axis, halves, .. } = &request;
     let old_bins = axis.bins() as f64;
-    let ends = [0, 1].map(|end| singular_end(&request, end));
+    let ends = [0, 1].map(|end| Singularity::find(axis, request.index, halves, end, request.resolution[end]));
     let mut ratios = denoise(halves);
     let mean = ratios.iter().sum::<f64>() / old_bins;
     ratios.iter_mut().for_each(|ratio| *ratio = if mean > 0.0 { (*ratio / mean).max(LEAST_RATIO) } else { 1.0 });
@@ -112,30 +90,6 @@ fn graded(widths: &[f64], mut previous: f64, grade: f64) -> Vec<f64> {
         previous = rest.max(previous.min(width));
     }
     graded
-}
-
-/// Whether both halves show the density rising like a power of the distance to an end.
-fn singular_end(request: &Request, end: usize) -> Option<Singularity> {
-    let Request { axis, halves, .. } = request;
-    let (bins, edges) = (axis.bins(), axis.edges());
-    let (near, far) = ((bins / 128).max(1), bins / 8);
-    let reach = |count: usize| if end == 0 { edges[count] } else { 1.0 - edges[bins - count] };
-    let mass =
-        |half: &[f64], count: usize| half[if end == 0 { 0..count } else { bins - count..bins }].iter().sum::<f64>();
-    let exponent = |half: &[f64]| 1.0 - (mass(half, far) / mass(half, near)).ln() / (reach(far) / reach(near)).ln();
-    let [first, second] = [exponent(&halves[0]), exponent(&halves[1])];
-    if !(first > 0.25 && second > 0.25) {
-        return None;
-    }
-    let exponent = first.min(second);
-    let share = halves.iter().map(|half| mass(half, near) / mass(half, bins)).sum::<f64>() / 2.0;
-    let (probability, growth) = (1.0 / bins as f64, (1.0 - exponent).max(0.01));
-    let wanted =
-        (reach(near) * (SINGULAR_BIN_SHARE * probability / share).powf(1.0 / growth)).max(request.resolution[end]);
-    // A power law is trusted only so far beyond the points that showed it.
-    let width = wanted.max(1e-12 * reach(near));
-    let (is_unresolved, mass) = (reach(1) > 1e3 * wanted, share * (width / reach(near)).powf(growth));
-    Some(Singularity { axis: request.index, exponent, is_unresolved, width, mass, probability })
 }
 
 /// The sum of the halves, with each scale of detail shrunk by how much of it is noise (a Wiener filter on
