@@ -28,7 +28,19 @@ def test_integrals(words, exact, capsys):
 
 
 def test_the_table_holds_the_numbers_of_the_library(tmp_path):
-    command = [sys.executable, "-m", "ulam", "integrate", "x^2", "x=0:1", "--seed", "7", "--iterations", "--out", "t.csv"]
+    command = [
+        sys.executable,
+        "-m",
+        "ulam",
+        "integrate",
+        "x^2",
+        "x=0:1",
+        "--seed",
+        "7",
+        "--iterations",
+        "--out",
+        "t.csv",
+    ]
     assert "chi2/dof" in subprocess.check_output(command, cwd=tmp_path, text=True)
     assert pl.read_csv(tmp_path / "t.csv")["average"][-1] == ulam.integrate("x^2", {"x": (0, 1)}, seed=7).mean
 

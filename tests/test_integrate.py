@@ -6,12 +6,12 @@ import pickle
 import gvar
 import numpy as np
 import pytest
-from calibration import pull
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from integrals import COURSE_GAUSSIAN, cube
 
 import ulam
+from calibration import pull
+from integrals import COURSE_GAUSSIAN, cube
 from ulam.uncertain import with_error
 
 inf = math.inf
@@ -55,7 +55,9 @@ def test_domains(formula, limits, exact):
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(
-    boxes=st.lists(st.tuples(st.floats(-5, 5), st.floats(0.01, 3), st.booleans(), st.floats(0.1, 2)), min_size=1, max_size=4),
+    boxes=st.lists(
+        st.tuples(st.floats(-5, 5), st.floats(0.01, 3), st.booleans(), st.floats(0.1, 2)), min_size=1, max_size=4
+    ),
     method=st.sampled_from(METHODS),
     evals=st.integers(5000, 40_000),
 )

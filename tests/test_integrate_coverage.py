@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from calibration import Coverage, coverage
-from integrals import AWKWARD, COURSE_GAUSSIAN, HARD, ORDINARY, TRIANGLE, genz
 
 import ulam
+from calibration import Coverage, coverage
+from integrals import AWKWARD, COURSE_GAUSSIAN, HARD, ORDINARY, TRIANGLE, genz
 
 
 def named(cases):
@@ -51,13 +51,16 @@ def test_plain_errors_are_those_of_the_variance():
 
 @pytest.mark.parametrize("method", ["sobol", "vegas+"])
 def test_q_is_uniform(method):
-    runs = [ulam.integrate("exp(x*y)", {"x": (0, 1), "y": (0, 1)}, evals=4e4, method=method, seed=s) for s in range(400)]
+    runs = [
+        ulam.integrate("exp(x*y)", {"x": (0, 1), "y": (0, 1)}, evals=4e4, method=method, seed=s) for s in range(400)
+    ]
     for level in [0.1, 0.5]:
-        assert abs(np.mean([run.Q < level for run in runs]) - level) < 4 * (level * (1 - level) / 400) ** 0.5
+        assert abs(np.mean([level > run.Q for run in runs]) - level) < 4 * (level * (1 - level) / 400) ** 0.5
 
 
 @pytest.mark.parametrize(
-    ("bias", "scale", "fault"), [(1.5, 1, "under 90% within 2σ"), (0, 0.55, "under 90% within 2σ"), (0, 2, "over 80% within 1σ")]
+    ("bias", "scale", "fault"),
+    [(1.5, 1, "under 90% within 2σ"), (0, 0.55, "under 90% within 2σ"), (0, 2, "over 80% within 1σ")],
 )
 def test_the_harness_catches_a_planted_bug(bias, scale, fault):
     def run(seed):

@@ -9,12 +9,12 @@ import numba
 import numpy as np
 import pytest
 import scipy
-from calibration import pull
-from integrals import COURSE_GAUSSIAN, TRIANGLE, cube
 from numba import types
 
 import ulam
 import ulam.tracing
+from calibration import pull
+from integrals import COURSE_GAUSSIAN, TRIANGLE, cube
 
 UNIT = {"x": (0, 1)}
 compiled_or_not = pytest.mark.parametrize("compile", [True, False])

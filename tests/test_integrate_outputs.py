@@ -7,11 +7,11 @@ import pickle
 import gvar
 import numpy as np
 import pytest
-from calibration import Coverage, pull
-from integrals import COURSE_GAUSSIAN, cube
 from scipy import special, stats
 
 import ulam
+from calibration import Coverage, pull
+from integrals import COURSE_GAUSSIAN, cube
 
 UNIT = {"x": (0, 1)}
 compiled_or_not = pytest.mark.parametrize("compile", [True, False])
@@ -69,7 +69,8 @@ def test_a_complex_value_is_a_correlated_pair(integrand):
 
 
 @pytest.mark.parametrize(
-    ("function", "exact"), [(lambda x: [x, 1] if x > 0.99 else 0, [0.00995, 0.01]), (lambda x: 1j if x > 0.99 else 1, 0.99 + 0.01j)]
+    ("function", "exact"),
+    [(lambda x: [x, 1] if x > 0.99 else 0, [0.00995, 0.01]), (lambda x: 1j if x > 0.99 else 1, 0.99 + 0.01j)],
 )
 def test_outputs_that_appear_late(function, exact):
     result = ulam.integrate(function, UNIT, evals=2e4, seed=0, compile=False)
@@ -131,9 +132,14 @@ def test_histogram_bins_have_honest_errors(method):
 @both_samplers
 @compiled_or_not
 def test_histograms_add_up_to_the_integral(method, compile):
-    histograms = {"sum": (lambda x, y: x + y, [-math.inf, 0.5, 1, math.inf]), "cut": ("sqrt(x - y)", np.linspace(0, 1, 30))}
+    histograms = {
+        "sum": (lambda x, y: x + y, [-math.inf, 0.5, 1, math.inf]),
+        "cut": ("sqrt(x - y)", np.linspace(0, 1, 30)),
+    }
     limits = {"x": (0, 1), "y": (0, 1)}
-    result = ulam.integrate("x*(y < x)", limits, histograms=histograms, method=method, evals=2e4, compile=compile, seed=0)
+    result = ulam.integrate(
+        "x*(y < x)", limits, histograms=histograms, method=method, evals=2e4, compile=compile, seed=0
+    )
     assert result.compiled == compile
     for histogram in result.histograms.values():
         difference = sum(histogram.value) - result.value

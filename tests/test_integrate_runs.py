@@ -10,10 +10,10 @@ import threading
 
 import numpy as np
 import pytest
-from calibration import pull
-from integrals import COURSE_GAUSSIAN, TRIANGLE, camel
 
 import ulam
+from calibration import pull
+from integrals import COURSE_GAUSSIAN, TRIANGLE, camel
 from ulam import _core, progress
 
 ENDLESS = {"evals": 1e13, "seed": 0}

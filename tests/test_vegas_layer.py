@@ -7,11 +7,11 @@ import pickle
 import gvar
 import numpy as np
 import pytest
+
+import ulam
 from calibration import Coverage, pull
 from integrals import COURSE_GAUSSIAN, TRIANGLE, cube
 from test_integrate_functions import course_gaussian, triangle
-
-import ulam
 from ulam import vegas
 
 compiled_or_not = pytest.mark.parametrize("compile", [True, False])
@@ -129,7 +129,8 @@ def filled(x):
 
 @compiled_or_not
 @pytest.mark.parametrize(
-    "function", [Left(), Right(), filled, vegas.rbatchintegrand(lambda x: [x[0], x[1] ** 2]), lambda x: [x[0], x[1] ** 2]]
+    "function",
+    [Left(), Right(), filled, vegas.rbatchintegrand(lambda x: [x[0], x[1] ** 2]), lambda x: [x[0], x[1] ** 2]],
 )
 def test_batches_and_arrays(function, compile):
     result = vegas.Integrator([[0, 1], [0, 3]])(function, compile=compile)
@@ -148,7 +149,10 @@ def test_batches_and_arrays(function, compile):
             {"r": (0, 2), "v": [(0, 1), (0, 1)]},
             vegas.lbatchintegrand(lambda p: {"a": p["r"] * p["v"][:, 1], "b": np.stack([p["r"] ** 0, p["r"]], 1)}),
         ),
-        ([[(0, 1), (0, 2)], [(0, 1), (0, 1)]], vegas.rbatchintegrand(lambda x: {"a": x[0, 1] * x[1, 0], "b": [1, x[0, 1]]})),
+        (
+            [[(0, 1), (0, 2)], [(0, 1), (0, 1)]],
+            vegas.rbatchintegrand(lambda x: {"a": x[0, 1] * x[1, 0], "b": [1, x[0, 1]]}),
+        ),
     ],
 )
 def test_shaped_regions_and_dicts(region, function, compile):

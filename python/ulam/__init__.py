@@ -5,6 +5,7 @@ from ulam._core import VERSION as __version__
 from ulam.errors import InputError, Interrupted, NumericalError, ReliabilityWarning
 from ulam.integration.api import integrate
 from ulam.integration.callbacks import batch
+from ulam.integration.expectation import expectation
 from ulam.integration.result import Integral
 from ulam.integration.scan import Scan, scan
 from ulam.modeling.model import Model
@@ -24,6 +25,7 @@ __all__ = [
     "batch",
     "correlation",
     "covariance",
+    "expectation",
     "integrate",
     "interval",
     "kernels",

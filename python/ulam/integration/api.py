@@ -1,7 +1,7 @@
 """The verb `integrate`."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypedDict
 
 from ulam.errors import InputError
 from ulam.integration.integrand import prepare
@@ -18,6 +18,20 @@ METHODS = ("auto", "plain", "sobol", "vegas", "vegas+")
 
 # Relative, absolute, and relative to the integral of |f| for an integral that cannot be told from zero.
 DEFAULT_TOLERANCE = (1e-3, 0.0, 1e-4)
+
+
+class Options(TypedDict, total=False):
+    """How to run an integral that has been posed. `integrate` describes each."""
+
+    method: str
+    rtol: float | None
+    atol: float | None
+    evals: float | None
+    covariance: bool
+    reuse: Integral | None
+    seed: int | None
+    threads: int | None
+    progress: Progress
 
 
 def integrate(
@@ -79,7 +93,9 @@ def integrate(
     return result
 
 
-def pose(integrand: Any, region: Region, histograms: Mapping[str, Any] | None = None, compile: bool | None = None) -> Problem:
+def pose(
+    integrand: Any, region: Region, histograms: Mapping[str, Any] | None = None, compile: bool | None = None
+) -> Problem:
     ranges = region.ranges()
     return Problem(prepare(integrand, region, compile, "the formula"), region, ranges, histograms, compile)
 
@@ -108,7 +124,9 @@ def solve(
         if not any(tolerance):
             raise InputError("An error of zero cannot be reached. Give a positive rtol or atol, or evals alone.")
     budget = problem.budget(evals, has_tolerance=asked_tolerance)
-    settings = Settings(one_of("method", method, METHODS), choose_seed(seed), budget, tolerance, asked_tolerance, bool(covariance))
+    settings = Settings(
+        one_of("method", method, METHODS), choose_seed(seed), budget, tolerance, asked_tolerance, bool(covariance)
+    )
     return run_integral(problem, settings, _map_to_reuse(reuse, method), choose_threads(threads), progress)[0]
 
 

@@ -65,7 +65,9 @@ def prepare(given: Any, region: Region, compile: bool | None, what: str) -> Inte
     if compile is not False:
         from ulam.tracing import Untraceable, trace
 
-        args, names = ([region.variables["x"]], region.params) if region.is_vector else ([], region.variables | region.params)
+        args, names = (
+            ([region.variables["x"]], region.params) if region.is_vector else ([], region.variables | region.params)
+        )
         try:
             traced = _from_graph(trace(function, region.graph, args, names, batch_axis=axis), region)
             return Integrand(traced.program, traced.layout, None, callback)

@@ -95,7 +95,9 @@ def scan(table: pl.DataFrame, parameter: str) -> alt.LayerChart:
     table = table.with_columns(low=pl.col("mean") - pl.col("sdev"), high=pl.col("mean") + pl.col("sdev"))
     colour = alt.Color("output:N", legend=alt.Legend(title=None) if len(shown) > 1 else None)
     base = _chart(table).encode(alt.X("at:Q", title=parameter, scale=alt.Scale(zero=False), axis=_NUMBERS), colour)
-    band = base.mark_area(opacity=0.25).encode(alt.Y("low:Q", title="value", scale=alt.Scale(zero=False), axis=_NUMBERS), y2="high:Q")
+    band = base.mark_area(opacity=0.25).encode(
+        alt.Y("low:Q", title="value", scale=alt.Scale(zero=False), axis=_NUMBERS), y2="high:Q"
+    )
     line = base.mark_line(point=True).encode(y="mean:Q", tooltip=["at:Q", "mean:Q", "sdev:Q", "reliable:N"])
     return alt.LayerChart(layer=[band, line], width=480, height=280)
 

@@ -84,7 +84,9 @@ class Problem:
             except _Disagreement:
                 pass
             # Outside the handler, so that an exception from the user's function comes with no context of ours.
-            if failure is not None and (failure[0] == "limit" or self._stays_compiled(np.array([failure[2]]), failure[0])):
+            if failure is not None and (
+                failure[0] == "limit" or self._stays_compiled(np.array([failure[2]]), failure[0])
+            ):
                 raise self._explain(*failure)
             self._pose()
 
@@ -122,7 +124,9 @@ class Problem:
     def _explain(self, what: str, value: float, point: list[float]) -> Exception:
         place = self.region.describe(point)
         if what == "limit":
-            message = f"A limit of {self.region.labels[len(point)]} is not a number at {place}."
+            message = (
+                f"The {self.region.given_for_each} of {self.region.labels[len(point)]} is not a number at {place}."
+            )
         elif what == "weight":
             message = f"The integrand times the volume overflows at {place}. Divide it by a constant, or change units."
         else:

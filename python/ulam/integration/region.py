@@ -22,6 +22,8 @@ Range: TypeAlias = tuple[float, float] | tuple[_core.Program, bool]
 class Region:
     """Variables that are the inputs of one graph: by name, or together as the vector `x`."""
 
+    given_for_each = "limit"
+
     def __init__(self, limits: Limits, params: Mapping[str, Any] | None) -> None:
         if not isinstance(params, Mapping | None) or not all(isinstance(name, str) for name in params or ()):
             raise InputError(f'params must be a dict by name, such as {{"a": 2}}, not {reprlib.repr(params)}.')

@@ -14,7 +14,12 @@ from ulam.progress import Progress, reporting
 
 
 def run_integral(
-    problem: Problem, settings: Settings, edges: list[Array] | None, threads: int, progress: Progress, grid: Grid | None = None
+    problem: Problem,
+    settings: Settings,
+    edges: list[Array] | None,
+    threads: int,
+    progress: Progress,
+    grid: Grid | None = None,
 ) -> tuple[Integral, _core.Integration]:
     """`edges` and `grid` are an earlier run's map and hypercubes."""
 

@@ -5,17 +5,17 @@ from __future__ import annotations
 import reprlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from ulam.errors import InputError, Interrupted
-from ulam.integration.api import pose, solve
+from ulam.integration.api import Options, pose, solve
 from ulam.integration.region import Limits, Region
 from ulam.integration.result import Integral
 from ulam.language.symbolic import real_array
 from ulam.options import choose_seed
-from ulam.progress import Progress, reporting
+from ulam.progress import reporting
 from ulam.result import Result, Text, text_table, warn_if_unreliable
 from ulam.uncertain import with_error
 
@@ -87,34 +87,26 @@ def scan(
     over: Mapping[str, Any],
     *,
     params: Mapping[str, Any] | None = None,
-    method: str = "auto",
-    rtol: float | None = None,
-    atol: float | None = None,
-    evals: float | None = None,
     histograms: Mapping[str, Any] | None = None,
-    covariance: bool = True,
-    reuse: Integral | None = None,
     compile: bool | None = None,
-    seed: int | None = None,
-    threads: int | None = None,
-    progress: Progress = "auto",
+    **options: Unpack[Options],
 ) -> Scan:
     """Integrates at each value of one parameter, as in `over={"a": [1, 2, 3]}`, starting each from the last map.
 
     The options are those of `integrate`, and hold for each integral.
     """
     name, values = _scanned(over, params)
-    root, results = choose_seed(seed), list[Integral]()
+    root, results = choose_seed(options.get("seed")), list[Integral]()
     seeds = np.random.SeedSequence(root).generate_state(len(values), np.uint64).tolist()
-    options: dict[str, Any] = {"method": method, "rtol": rtol, "atol": atol, "evals": evals, "covariance": covariance}
+    method = options.get("method", "auto")
     try:
-        with reporting(progress, "integrals") as report:
+        with reporting(options.get("progress", "auto"), "integrals") as report:
             # Within a long integral, the caller still gets the chance to stop.
-            tick = report and (lambda done, expected: report(len(results), len(values)))
-            for value, own_seed in zip(values, seeds, strict=True):
+            options["progress"] = None if report is None else lambda *_: report(len(results), len(values))
+            for value, options["seed"] in zip(values, seeds, strict=True):
                 problem = pose(integrand, Region(limits, {**(params or {}), name: value}), histograms, compile)
-                results.append(solve(problem, **options, reuse=reuse, seed=own_seed, threads=threads, progress=tick))
-                reuse = None if method in ("plain", "sobol") else results[-1]
+                results.append(solve(problem, **options))
+                options["reuse"] = None if method in ("plain", "sobol") else results[-1]
                 if report:
                     report(len(results), len(values))
     except KeyboardInterrupt:
@@ -134,7 +126,11 @@ def _scanned(over: object, params: Mapping[str, Any] | None) -> tuple[str, list[
 
 
 def _gathered(name: str, values: list[Any], results: list[Integral], seed: int, method: str) -> Scan:
-    warnings = [f"At {name} = {at:.10g}: {line}" for at, result in zip(values, results, strict=False) for line in result.warnings]
+    warnings = [
+        f"At {name} = {at:.10g}: {line}"
+        for at, result in zip(values, results, strict=False)
+        for line in result.warnings
+    ]
     if len(warnings) > 5:
         warnings[5:] = [f"There are {len(warnings) - 5} more warnings in .results."]
     if len(results) < len(values):

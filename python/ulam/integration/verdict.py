@@ -6,9 +6,7 @@ from ulam.integration.report import Report, Settings
 _MORE_POINTS = "Raise evals, or change variables so that the integrand is flatter."
 
 
-def judge(
-    report: Report, problem: Problem, settings: Settings, *, stopped: bool
-) -> tuple[bool, list[str]]:
+def judge(report: Report, problem: Problem, settings: Settings, *, stopped: bool) -> tuple[bool, list[str]]:
     """Whether the result is reliable, and the warnings that go with it."""
     if report.estimate is None:
         if stopped:

@@ -18,6 +18,8 @@ MAX_INCREMENTS = 1_000_000
 class AdaptiveMap:
     """A map from the unit cube in y to a box in x. `grid[d]` holds the nodes in x that equal steps of y reach."""
 
+    _nodes: list[Array]
+
     def __init__(self, grid: "AdaptiveMap | Sequence[ArrayLike] | Array", ninc: ArrayLike | None = None) -> None:
         if not isinstance(grid, AdaptiveMap | Sequence | np.ndarray):
             raise InputError("The region must be a list with the limits, or the nodes, of each axis.")
@@ -54,7 +56,10 @@ class AdaptiveMap:
 
     def unit_edges(self) -> list[Array]:
         """The nodes as parts of the way from the first to the last, which is how the engine holds a map."""
-        return [(nodes - nodes[0]) / (nodes[-1] - nodes[0]) if nodes[-1] != nodes[0] else np.array([0.0, 1.0]) for nodes in self._nodes]
+        return [
+            (nodes - nodes[0]) / (nodes[-1] - nodes[0]) if nodes[-1] != nodes[0] else np.array([0.0, 1.0])
+            for nodes in self._nodes
+        ]
 
     def set_unit_edges(self, edges: list[Array]) -> None:
         self._nodes = [np.interp(axis, [0, 1], limits) for axis, limits in zip(edges, self.region(), strict=True)]
@@ -98,11 +103,13 @@ class AdaptiveMap:
     def adapt(self, alpha: float = 0.0, ninc: ArrayLike | None = None) -> None:
         """Moves the nodes towards the training data, by a step that grows with `alpha`, and then forgets the data."""
         for axis, (nodes, count) in enumerate(zip(self._nodes, self._counts(ninc), strict=True)):
-            below = np.r_[0, np.cumsum(_shares(*self._training[axis], alpha))]
+            below = np.r_[0, np.cumsum(_shares(self._training[axis], alpha))]
             self._nodes[axis] = np.interp(np.linspace(0, below[-1], count + 1), below, nodes)
         self.clear()
 
-    def adapt_to_samples(self, x: ArrayLike, f: Callable[..., Any] | ArrayLike, nitn: int = 5, alpha: float = 1.0, nproc: int | None = 1) -> None:
+    def adapt_to_samples(
+        self, x: ArrayLike, f: Callable[..., Any] | ArrayLike, nitn: int = 5, alpha: float = 1.0, nproc: int | None = 1
+    ) -> None:
         """Trains the map on points `x[i, d]` and the integrand, or its values there."""
         points = real_array(x)
         if callable(f):
@@ -122,7 +129,9 @@ class AdaptiveMap:
         self.adapt(ninc=final)
 
     def make_uniform(self, ninc: ArrayLike | None = None) -> None:
-        self._nodes = [np.linspace(*limits, count + 1) for limits, count in zip(self.region(), self._counts(ninc), strict=True)]
+        self._nodes = [
+            np.linspace(a, b, count + 1) for (a, b), count in zip(self.region(), self._counts(ninc), strict=True)
+        ]
         self.clear()
 
     def clear(self) -> None:
@@ -132,7 +141,9 @@ class AdaptiveMap:
     def settings(self, ngrid: int = 5) -> str:
         """The region, with about `ngrid` nodes of each axis."""
         shown = AdaptiveMap(self, ninc=np.minimum(self.ninc, max(ngrid, 1)))._nodes
-        return "".join(f"    grid[{axis:2}] = {np.array2string(nodes, precision=4)}\n" for axis, nodes in enumerate(shown))
+        return "".join(
+            f"    grid[{axis:2}] = {np.array2string(nodes, precision=4)}\n" for axis, nodes in enumerate(shown)
+        )
 
     def _counts(self, ninc: ArrayLike | None) -> list[int]:
         counts = np.broadcast_to(self.ninc if ninc is None else ninc, self.dim).tolist()
@@ -160,8 +171,9 @@ def _checked(given: ArrayLike) -> Array:
     return nodes
 
 
-def _shares(sums: Array, counts: Array, alpha: float) -> Array:
+def _shares(training: Array, alpha: float) -> Array:
     """The share of the new increments that each old one gets: its average, smoothed and then compressed."""
+    sums, counts = training
     if alpha == 0 or sums.size < 2 or not sums.any():
         return np.ones(sums.size)
     smoothed = np.convolve(np.pad(sums / np.maximum(counts, 1), 1, "edge"), [1, 6, 1], "valid")

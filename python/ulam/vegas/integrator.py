@@ -68,6 +68,9 @@ class Integrator:
     compile: bool | None
     min_neval_batch: int
     map: AdaptiveMap
+    _variables: Variables
+    _nstrat: list[int] | None
+    _grid: Grid | None
 
     def __init__(self, map: Any, **settings: Any) -> None:
         inherited = map if isinstance(map, Integrator) else None
@@ -146,7 +149,11 @@ class Integrator:
     def random(self, yield_hcube: bool = False, yield_y: bool = False) -> Iterator[tuple[Any, ...]]:
         """The same, a point at a time."""
         for x, *rest in self.random_batch(yield_hcube, yield_y):
-            points = (dict(zip(x, point, strict=True)) for point in zip(*x.values(), strict=True)) if isinstance(x, dict) else x
+            points = (
+                (dict(zip(x, point, strict=True)) for point in zip(*x.values(), strict=True))
+                if isinstance(x, dict)
+                else x
+            )
             yield from zip(points, *rest, strict=True)
 
     def settings(self, ngrid: int = 0) -> str:
@@ -159,10 +166,9 @@ class Integrator:
         )
 
     def _set_region(self, region: Any) -> None:
-        self._grid: Grid | None = None
-        self._nstrat: list[int] | None = None
+        self._grid = self._nstrat = None
         if isinstance(region, Integrator):
-            self._variables: Variables = region._variables
+            self._variables = region._variables
             self.map, self._grid, self._nstrat = AdaptiveMap(region.map), region._grid, region._nstrat
         else:
             self._variables, nodes = read_region(region.extract_grid() if isinstance(region, AdaptiveMap) else region)

@@ -33,7 +33,10 @@ class _Iterations:
     @functools.cached_property
     def itn_results(self) -> list[Any]:
         """Each iteration's own estimate, whether or not it counts towards the average."""
-        return [self.integral._layout.objects(gvars(*(row.average if self.nitn == 1 and row.average else row.own), None)) for row in self._rows()]
+        return [
+            self.integral._layout.objects(gvars(*(row.average if self.nitn == 1 and row.average else row.own), None))
+            for row in self._rows()
+        ]
 
     def summary(self, extended: bool = False, weighted: bool | None = None) -> str:
         """The iterations of the first output, and with `extended`, the result for each output."""
@@ -55,7 +58,7 @@ class _Iterations:
         return "\n\n".join(parts) + "\n"
 
     def _rows(self) -> list[Row]:
-        """One for each iteration. Training takes several small steps in an iteration, and the last one stands for it."""
+        """One for each iteration. Training takes several small steps in one, and the last stands for them."""
         rows = self.integral._rows
         training = [row for row in rows if row.average is None]
         ends = itertools.accumulate(row.evals for row in training)

@@ -42,7 +42,9 @@ def read_region(region: Any) -> tuple[Variables, list[Any]]:
             raise InputError("Give the region as a list of limits, such as [[0, 1], [-1, 1]], or as a dict of them.")
         if np.ndim(region[0]) == 1:
             return Variables({None: (len(region),)}, is_dict=False), list(region)
-    arrays = {key: real_array(limits) for key, limits in (region.items() if isinstance(region, Mapping) else [(None, region)])}
+    arrays = {
+        key: real_array(limits) for key, limits in (region.items() if isinstance(region, Mapping) else [(None, region)])
+    }
     if not arrays or any(array.ndim == 0 for array in arrays.values()):
         raise InputError("Each variable of the region needs its two limits.")
     variables = Variables({key: array.shape[:-1] for key, array in arrays.items()}, is_dict=isinstance(region, Mapping))
