@@ -39,10 +39,10 @@ class _Unroll(Exception):
 def build(text: str, data: Data, unseen: Mapping[str, Shape] | None = None) -> Structure:
     """`unseen` names observations that are absent from these data, and are only to be predicted."""
     lines = parse(text)
-    unrolled: dict[Line, InputError] = {}
+    failures: dict[Line, list[InputError]] = {}
     while True:
         with contextlib.suppress(_Unroll):
-            return _Builder(text, lines, data, unrolled, unseen or {}).run()
+            return _Builder(text, lines, data, failures, unseen or {}).run()
 
 
 @contextlib.contextmanager
@@ -59,9 +59,16 @@ def _placed(line: Line) -> Iterator[None]:
 
 class _Builder:
     def __init__(
-        self, text: str, lines: list[Line], data: Data, unrolled: dict[Line, InputError], unseen: Mapping[str, Shape]
+        self,
+        text: str,
+        lines: list[Line],
+        data: Data,
+        failures: dict[Line, list[InputError]],
+        unseen: Mapping[str, Shape],
     ) -> None:
-        self.lines, self.unrolled, self.unseen = lines, unrolled, unseen
+        self.lines, self.unseen = lines, unseen
+        # Why each loop could not run at once: as it stands, and then without its first pass, which is often special.
+        self.failures = failures
         first_lines = {line.left.base_name or "": line.number for line in reversed(list(walk(lines)))}
         self.scope = Scope(data, first_lines, allows_missing="isnan" in text or "isfinite" in text)
         self.structure = Structure(self.scope.graph)
@@ -70,6 +77,8 @@ class _Builder:
         self.derived: dict[str, Line] = {}
         self.piecewise: list[tuple[Block, Integers]] = []
         self.depth = self.statements_run = 0
+        # How many more times the statement in hand is to run.
+        self.repeats = 1
 
     def run(self) -> Structure:
         self._run(self.lines)
@@ -121,16 +130,19 @@ class _Builder:
         if name in self.parameters or name in self.derived:
             raise InputError(f"{name} is already in use; give the loop's variable another name")
         outer, self.depth = scope.values.get(name), self.depth + 1
-        if scope.loop is None and line not in self.unrolled and self._is_longest(line, len(items)):
-            self._run_at_once(line, name, items)
-        else:
-            if self.statements_run + len(items) * len(line.body) > MAX_UNROLLED:
-                raise self.unrolled.get(line) or InputError(
-                    f"these loops must run pass by pass, and take over {MAX_UNROLLED:,} statements; use arrays"
-                )
-            for item in items:
-                scope.values[name] = item
-                self._run(line.body)
+        failures = self.failures.setdefault(line, [])
+        at_once = scope.loop is None and len(failures) < 2 and self._is_longest(line, len(items))
+        singly = len(failures) if at_once else len(items)
+        if self.statements_run + self.repeats * singly * len(line.body) > MAX_UNROLLED and not at_once:
+            limit = f"these loops must run pass by pass, and take over {MAX_UNROLLED:,} statements; use arrays"
+            raise failures[-1] if failures else InputError(limit)
+        repeats = self.repeats
+        for index in range(singly):
+            scope.values[name], self.repeats = items[index], repeats * (singly - index)
+            self._run(line.body)
+        self.repeats = repeats
+        if at_once:
+            self._run_at_once(line, name, items[singly:])
         self.depth -= 1
         scope.values.pop(name, None)
         if outer is not None:
@@ -142,7 +154,7 @@ class _Builder:
             with contextlib.suppress(InputError):
                 if (
                     inner.sign == "for"
-                    and inner not in self.unrolled
+                    and len(self.failures.get(inner, ())) < 2
                     and len(self._formula(inner.right).build()) > passes
                 ):
                     return False
@@ -161,7 +173,7 @@ class _Builder:
             loop.settle()
             pending = [prepare() for prepare in loop.deferred]
         except InputError as error:
-            self.unrolled[line] = error
+            self.failures[line].append(error)
             raise _Unroll from None
         scope.loop = None
         for finish in pending:

@@ -1,5 +1,6 @@
 """Checks of a model against its data, each with a message that names the statement, row and value."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -103,7 +104,7 @@ def _what_it_gives(call: Call, shape: Shape, element: int) -> str:
 
 def discrete_parameter(name: str, data: Data) -> InputError:
     unused = [column for column in data.names if column not in data.used]
-    hint = did_you_mean(name, unused) or " Observe it, or sum over its values with mixture or logsumexp."
+    hint = _nearest_column(name, unused) or " Observe it, or sum over its values with mixture or logsumexp."
     return InputError(f"{name!r} is not in the data, and a parameter cannot be discrete.{hint}")
 
 
@@ -116,12 +117,10 @@ def review(structure: Structure, data: Data, parameters: Mapping[str, Line]) -> 
         warnings.append(f"The model observes nothing, so its draws are from the prior.{columns}")
     for name, line in parameters.items() if unused else ():
         is_idle = not _feeds_others(structure, name)
-        hint = did_you_mean(name, unused) if is_idle else ""
-        if is_idle and (hint or not structure.likelihoods):
-            hint = hint or f" The unused columns are {_listed(unused)}."
+        if is_idle and (hint := _nearest_column(name, unused)):
             message = f"{name!r} is not in the data, so it would be a parameter that nothing depends on.{hint}"
             raise line.left.error(line.left.tree, message)
-        if is_idle:
+        if is_idle and structure.likelihoods:
             warnings.append(
                 f"{name} is not in the data, so it is a parameter, and nothing depends on it. "
                 f"If it is meant to be observed, the unused columns are {_listed(unused)}."
@@ -129,6 +128,15 @@ def review(structure: Structure, data: Data, parameters: Mapping[str, Line]) -> 
         elif same := [column for column in unused if column.lower() == name.lower()]:
             warnings.append(f"{name} is a parameter, and the data's {same[0]!r} is not used. Are they the same?")
     return warnings
+
+
+def _nearest_column(name: str, columns: list[str]) -> str:
+    """A suggestion, if a column is spelt nearly so, or has a word more or less, as y_obs has beside y."""
+    words = set(re.split(r"[\W_]+", name.lower()))
+    for column in columns:
+        if (others := set(re.split(r"[\W_]+", column.lower()))) <= words or words <= others:
+            return f" Did you mean {column!r}?"
+    return did_you_mean(name, columns)
 
 
 def _feeds_others(structure: Structure, name: str) -> bool:

@@ -50,6 +50,8 @@ def pick(array: Expr, items: list[Item], loop: Loop | None) -> Expr:
             positions = (positions.T + np.arange(loop.passes) * array.size).T
         return loop.bind((array if values is None else values).ravel()[positions])
     if len(items) > 1 or array.ndim != 1 or not isinstance(index := items[0], Expr):
+        if loop is not None:
+            raise InputError("in so long a loop, an index must pick equally many elements in each pass")
         raise InputError("an index that depends on a parameter can only pick elements of a vector")
     valid = (index >= 0) * (index < len(array)) * (index == index.apply("rint"))
     return valid.where(choose(array, index), math.nan)

@@ -17,6 +17,7 @@ from ulam.modeling.cells import Cells, Key, Pool, flat_positions, picked_shape
 
 # A recurrence is compiled element by element, so one on long arrays is better unrolled.
 _MOST_CARRIED = 64
+_TANGLED = "this loop is too long to run pass by pass, which the way that its passes depend on each other demands"
 
 
 @dataclass
@@ -158,7 +159,7 @@ class Loop:
             carried = kept
         size = sum(write.value.size for write in carried)
         if not carried or any(write.make for write in carried) or size > max(self.passes, _MOST_CARRIED):
-            raise InputError("the passes of this loop depend on each other in a way that cannot be compiled as one")
+            raise InputError(_TANGLED)
 
         slots = np.concatenate([read.slots.ravel() for read in reads])
         pieces, elements = slots >> 32, slots & 0xFFFFFFFF
@@ -173,6 +174,9 @@ class Loop:
         tables = np.split(places.astype(np.uint32), np.cumsum([read.slots.size for read in reads])[:-1])
         sources = [(read.value.node, table) for read, table in zip(reads, tables, strict=True)]
         values = [write.value.node for write in carried]
-        node = self.graph.recur(self.passes, self._bindings, sources, values, self.pool.take(initial).node)
+        try:
+            node = self.graph.recur(self.passes, self._bindings, sources, values, self.pool.take(initial).node)
+        except InputError:
+            raise InputError(_TANGLED) from None
         for write, layout in zip(carried, layouts, strict=True):
             self.pool.pieces[write.piece] = Expr(self.graph, self.graph.gather(node, layout.astype(np.uint32)))

@@ -148,6 +148,7 @@ class Model:
     def log_density(self, values: Mapping[str, Any]) -> float:
         """The log prior plus the log likelihood, on the parameters' own scales. Outside the support it is -inf."""
         given = self._given(values, "values", complete=True)
+        self._trace_again()
         try:
             position = self.unconstrain(given)
         except InputError:
@@ -176,6 +177,7 @@ class Model:
             inits = [self._given(one, "Each item of init", complete=False) for one in init]
         else:
             raise InputError(f"init must be a dict by name, or a list of {count} such dicts, not {reprlib.repr(init)}.")
+        self._trace_again()
         try:
             return starts.starting_points(self.structure, self.density, inits, predictive.generator(seed, _STARTS))
         except starts.NoStart as failure:
@@ -225,6 +227,11 @@ class Model:
             ):
                 results.setdefault(name, np.broadcast_to(x, (len(positions), *x.shape[1:])))
         return {name: x.reshape(leading + x.shape[1:]) for name, x in results.items()}
+
+    def _trace_again(self) -> None:
+        """A compiled function has copied the values that it reads, and those may have changed since."""
+        if self._functions is not None and self.why_not_compiled is None:
+            vars(self).update(vars(self._recipe()))
 
     def _position(self, position: Any) -> Floats:
         array = real_array(position)

@@ -71,6 +71,7 @@ class Scope:
         cells = self.cells(name)
         if self.loop is not None and name in self.loop.assigned:
             return self.loop.read(cells, key)
+        cells.make_room(key)
         varies = self.loop is not None and any(len(indices) > 1 for indices in key)
         positions = flat_positions(key, cells.slots.shape, self.loop.passes if self.loop and varies else 1)
         values = self.pool.take(cells.check_set(cells.slots.ravel()[positions], positions))

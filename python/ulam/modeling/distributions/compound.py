@@ -218,7 +218,11 @@ class Truncated(Compound):
 
     def log_density(self, x: Expr) -> Expr:
         mass = self._log_mass(self._excluded_end, self.arguments[1])
-        return self.parts[0].log_density(x) - (mass == -math.inf).where(math.inf, mass)
+        density = self.parts[0].log_density(x)
+        if not self.parts[0].closed:
+            # A value that is rounded onto an open end must not get the density of a pole there.
+            density = (density == math.inf).where(-math.inf, density)
+        return density - (mass == -math.inf).where(math.inf, mass)
 
     def log_tail(self, x: Expr, *, upper: bool) -> Expr:
         low, high = self._excluded_end, self.arguments[1]

@@ -7,7 +7,18 @@ import numpy as np
 
 from ulam.errors import InputError
 from ulam.language.symbolic import Expr, lift
-from ulam.modeling.arrays import Floats, Shape, lgamma, log, log1mexp, log_complement, standardised, weighted
+from ulam.modeling.arrays import (
+    Floats,
+    Shape,
+    lgamma,
+    log,
+    log1mexp,
+    log_complement,
+    made_by,
+    number_in,
+    standardised,
+    weighted,
+)
 from ulam.modeling.distributions.base import REAL, SCALE, SHAPE, Distribution, Limits, in_row, other_names
 
 LOG_2, LOG_PI, LOG_SQRT_2_PI = math.log(2), math.log(math.pi), 0.5 * math.log(2 * math.pi)
@@ -63,6 +74,18 @@ class Normal(LocationScale):
     names = ("normal", "gaussian")
     parameters = {"mean": REAL, "sd": SCALE}
     keywords = other_names(mean="mu loc", sd="sigma scale std") | _SPREADS
+
+    def density(self, x: Expr, *arguments: Expr) -> Any:
+        mean, sd = arguments
+        name, operands = made_by(sd)
+        if name == "sqrt" and sd.shape:
+            # A variance that is computed row by row need never have its root taken.
+            error = x - mean
+            return -0.5 * (error * error / operands[0]) + (-0.5 * log(operands[0]) - LOG_SQRT_2_PI)
+        if sd.shape or name == "constant":
+            return super().density(x, mean, sd)
+        error = x if number_in(mean) == 0 else x - mean
+        return error * error * (-0.5 / (sd * sd)) + (-LOG_SQRT_2_PI - log(sd))
 
     def standard(self, z: Expr) -> Any:
         return -0.5 * (z * z), -LOG_SQRT_2_PI

@@ -2,7 +2,7 @@
 //!
 //! Names that start with `_` serve derivatives and distributions, and are no part of the formula language.
 
-use crate::math::{Isa, LARGEST_ANGLE, Math, log_beta_tail, log_gamma_tail};
+use crate::math::{Isa, LARGEST_ANGLE, Math, at_least, log_beta_tail, log_gamma_tail};
 
 /// Declares operations as `Variant "name" => value`. Where the vector formula covers only some arguments,
 /// `, if covered, else exact` names them and the scalar function that fills in the other lanes.
@@ -143,6 +143,7 @@ operations!(Unary(m, x) {
     LogNdtrSlope "_log_ndtr_slope" => m.log_ndtr_slope(x);
     Softplus "softplus" => m.softplus(x);
     Expit "expit" => m.expit(x);
+    Ramp "_ramp" => at_least(x, 0.0);
     Decay "_decay" => m.decay(x);
 });
 

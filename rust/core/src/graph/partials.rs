@@ -87,7 +87,7 @@ impl Graph {
             Unary::Digamma => Times(1.0, nodes!(g, (Trigamma x))),
             Unary::LogNdtr => Times(1.0, nodes!(g, (LogNdtrSlope x))),
             Unary::Softplus => Times(1.0, nodes!(g, (Share x (Decay x)))),
-            Unary::Expit => Times(1.0, nodes!(g, (Multiply f (Expit (Negative x))))),
+            Unary::Expit => Times(1.0, nodes!(g, (Multiply f (Share (Negative x) (Decay x))))),
             Unary::J0 => Times(-1.0, nodes!(g, (J1 x))),
             Unary::Y0 => Times(-1.0, nodes!(g, (Y1 x))),
             Unary::J1 => Times(1.0, nodes!(g, (Subtract (J0 x) (Divide (J1 (OffZero x)) (OffZero x))))),

@@ -62,7 +62,7 @@ impl Graph {
                 vec![(1.0, source, true)]
             }
             Op::Unary(Unary::Softplus, x) if splits => {
-                vec![(1.0, nodes!(g, (Maximum x 0.0)), true), (1.0, nodes!(g, (Log (Add 1.0 (Decay x)))), true)]
+                vec![(1.0, nodes!(g, (Ramp x)), true), (1.0, nodes!(g, (Log (Add 1.0 (Decay x)))), true)]
             }
             Op::Binary(Binary::LogAddExp, x, y) if splits => {
                 let log = nodes!(g, (Log (Add 1.0 (Decay (Subtract x y)))));

@@ -74,6 +74,14 @@ impl Math {
         self.exp_with_tail(x, -0.0)
     }
 
+    /// e^-|x|, without subnormal results. It is 0 for NaN, which is the gap between two equal infinities.
+    #[inline(always)]
+    pub fn decay(self, x: f64) -> f64 {
+        let matters = x.abs() < 708.0;
+        let (k, p) = self.reduce_exp(if matters { -x.abs() } else { 0.0 }, -0.0);
+        if matters { self.mul_add(p, power_of_two(k), power_of_two(k)) } else { 0.0 }
+    }
+
     #[inline(always)]
     pub fn expm1(self, x: f64) -> f64 {
         let (k, p) = self.reduce_exp(at_least(at_most(x, 710.0), -40.0), -0.0);

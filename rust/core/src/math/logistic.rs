@@ -3,12 +3,6 @@
 use super::{Math, at_least};
 
 impl Math {
-    /// e^-|x|. It is 0 for NaN, which is the gap between two equal infinities.
-    #[inline(always)]
-    pub fn decay(self, x: f64) -> f64 {
-        if x.abs() < 746.0 { self.exp(-x.abs()) } else { 0.0 }
-    }
-
     /// 1 / (1 + e^-x), given the decay of x.
     #[inline(always)]
     pub fn share(x: f64, decay: f64) -> f64 {

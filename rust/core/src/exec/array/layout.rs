@@ -14,8 +14,8 @@ use crate::{Result, refuse};
 /// The most numbers in one thread's memory, and in a program's constants.
 const MAX_NUMBERS: usize = 500_000_000;
 
-/// A block of a known matrix should stay in L1 from the product to the gradient.
-const TABLE_BLOCK_NUMBERS: usize = 3072;
+/// A block of a known matrix should stay in L2 from the product to the gradient, beside the next block.
+const TABLE_BLOCK_NUMBERS: usize = 12_288;
 
 /// Constants longer than this are shared by the threads, where they are read row by row.
 const LONGEST_COPIED: usize = 64;

@@ -6,7 +6,7 @@
 
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
-use super::{Arithmetic, ArrayProgram, Code, Detail, Instruction, Memory, WIDTH, numbers, numbers_mut, rows};
+use super::{Arithmetic, ArrayProgram, Code, Detail, Instruction, Memory, WIDTH, numbers, numbers_mut, rows, scalar};
 use crate::graph::select;
 use crate::math::Math;
 
@@ -87,7 +87,7 @@ impl Block<'_> {
                 Code::MultiplyAdd => number!(3) = number!(0) * number!(1) + number!(2),
                 Code::MultiplySubtract => number!(3) = number!(0) * number!(1) - number!(2),
                 Code::SubtractProduct => number!(3) = number!(2) - number!(0) * number!(1),
-                Code::Unary(op) => number!(3) = op.at(isa, number!(0)),
+                Code::Unary(op) => number!(3) = scalar::unary(op, isa, number!(0)),
                 Code::Binary(op) => number!(3) = op.at(isa, number!(0), number!(1)),
                 Code::Ternary(op) => number!(3) = op.at(isa, number!(0), number!(1), number!(2)),
                 Code::Select => number!(3) = if number!(0) != 0.0 { number!(1) } else { number!(2) },

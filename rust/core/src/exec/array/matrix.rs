@@ -23,12 +23,11 @@ impl<'a> Rows<'a> {
         scratch.resize(scratch.len().max(length + WIDTH), 0.0);
         let skipped = scratch.as_ptr().align_offset(size_of::<Numbers>()) % WIDTH;
         let chunks = scratch[skipped..][..length].as_chunks_mut::<WIDTH>().0;
-        for (row, first) in chunks.chunks_exact_mut(stride).zip((0..values.len()).step_by(columns)) {
+        for number in 0..values.len() / columns {
+            let (row, first) = (&mut chunks[number * stride..][..stride], number * columns);
             // The padding may as well be the start of the next row, which spares a call.
             match values.get(first..first + stride * WIDTH) {
-                Some(long) => {
-                    row.iter_mut().zip(long.as_chunks().0).for_each(|(to, from)| (*to = *from, keep_loop()).0)
-                }
+                Some(long) => copy_chunks(long.as_chunks().0, row),
                 None => row.as_flattened_mut()[..columns].copy_from_slice(&values[first..][..columns]),
             }
         }
@@ -47,9 +46,7 @@ impl<'a> Rows<'a> {
     fn write_row(&self, row: usize, columns: usize, out: &mut [f64]) {
         let row = &self.chunks[row * self.stride..][..self.stride];
         match out.get_mut(..self.stride * WIDTH) {
-            Some(long) => {
-                long.as_chunks_mut().0.iter_mut().zip(row).for_each(|(to, from)| (*to = *from, keep_loop()).0)
-            }
+            Some(long) => copy_chunks(row, long.as_chunks_mut().0),
             None => out[..columns].copy_from_slice(&row.as_flattened()[..columns]),
         }
     }
@@ -70,14 +67,23 @@ impl<'a> Rows<'a> {
                         }
                         keep_loop();
                     }
-                    for (old, sum) in self.chunks[row * self.stride + chunk..][..$count].iter_mut().zip(sums) {
-                        *old = lanewise(*old, sum, sum, |old, sum, _| finish(old, sum));
+                    for (k, old) in self.chunks[row * self.stride + chunk..][..$count].iter_mut().enumerate() {
+                        *old = lanewise(*old, sums[k], sums[k], |old, sum, _| finish(old, sum));
                     }
                     chunk += $count;
                 }
             )+};
         }
         in_groups_of!(6 2 1);
+    }
+}
+
+/// For a few chunks, this is quicker than a call to the library.
+#[inline(always)]
+fn copy_chunks(from: &[Numbers], to: &mut [Numbers]) {
+    for (k, chunk) in from.iter().enumerate() {
+        to[k] = *chunk;
+        keep_loop();
     }
 }
 
@@ -95,14 +101,14 @@ pub fn dot(a: &[f64], b: &[f64], step: impl Fn(f64, f64, f64) -> f64 + Copy) -> 
     let mut total = 0.0;
     if !a_chunks.is_empty() {
         let mut sums = [0.0; WIDTH];
-        for (a, b) in a_chunks.iter().zip(b_chunks) {
-            sums = lanewise(*a, *b, sums, step);
+        for (k, a) in a_chunks.iter().enumerate() {
+            sums = lanewise(*a, b_chunks[k], sums, step);
             keep_loop();
         }
         total = add_lanes(pin(sums));
     }
-    for (a, b) in a_rest.iter().zip(b_rest) {
-        total = step(*a, *b, total);
+    for (k, a) in a_rest.iter().enumerate() {
+        total = step(*a, b_rest[k], total);
     }
     total
 }
@@ -167,8 +173,8 @@ pub fn solve_vector(math: Math, lower: &[f64], n: usize, transposed: bool, x: &m
         if transposed {
             let solved = x[i] * scale;
             x[i] = solved;
-            for (x, entry) in x.iter_mut().zip(row) {
-                *x = math.mul_add(-solved, *entry, *x);
+            for (k, x) in x[..i].iter_mut().enumerate() {
+                *x = math.mul_add(-solved, row[k], *x);
             }
         } else {
             x[i] = (x[i] - dot(row, x, |a, b, sum| math.mul_add(a, b, sum))) * scale;

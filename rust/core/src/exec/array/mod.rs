@@ -8,6 +8,7 @@ mod lower;
 mod machine;
 mod matrix;
 mod rows;
+mod scalar;
 mod schedule;
 mod table;
 mod whole;
@@ -49,6 +50,7 @@ enum Arithmetic {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 enum Code {
     // On single numbers. The arithmetic is spelt out, so that one jump reaches it.
     Add,

@@ -73,29 +73,41 @@ pub unsafe fn map<const SINGLES: u8>(
 
 /// Adds up `count` terms. `step` adds one, from the elements of both operands.
 #[inline(always)]
-pub unsafe fn sum([a, b]: [*mut f64; 2], count: usize, step: impl Fn(f64, f64, f64) -> f64 + Copy) -> f64 {
+pub unsafe fn sum(operands: [*mut f64; 2], count: usize, step: impl Fn(f64, f64, f64) -> f64 + Copy) -> f64 {
+    add_lanes(unsafe { fold(operands, count, 0.0, step, |a, b| a + b) })
+}
+
+/// The total of each lane.
+#[inline(always)]
+unsafe fn fold(
+    [a, b]: [*mut f64; 2],
+    count: usize,
+    identity: f64,
+    step: impl Fn(f64, f64, f64) -> f64 + Copy,
+    merge: impl Fn(f64, f64) -> f64,
+) -> Numbers {
     unsafe {
-        let (last, zeros) = ((count - 1) / WIDTH * WIDTH, [0.0; WIDTH]);
-        let mut total = masked(lanewise(zeros, chunk(a, last), chunk(b, last), step), count - last, 0.0);
+        let (last, empty) = ((count - 1) / WIDTH * WIDTH, [identity; WIDTH]);
+        let mut total = masked(lanewise(empty, chunk(a, last), chunk(b, last), step), count - last, identity);
         let mut first = 0;
         if last >= 4 * WIDTH {
-            let mut sums = [zeros; 4];
+            let mut parts = [empty; 4];
             while first + 4 * WIDTH <= last {
-                for sum in &mut sums {
-                    *sum = lanewise(*sum, chunk(a, first), chunk(b, first), step);
+                for part in &mut parts {
+                    *part = lanewise(*part, chunk(a, first), chunk(b, first), step);
                     first += WIDTH;
                 }
                 keep_loop();
             }
-            total = lanewise(total, sums[0], sums[1], |a, b, c| a + (b + c));
-            total = lanewise(total, sums[2], sums[3], |a, b, c| a + (b + c));
+            total = lanewise(total, parts[0], parts[1], |a, b, c| merge(a, merge(b, c)));
+            total = lanewise(total, parts[2], parts[3], |a, b, c| merge(a, merge(b, c)));
         }
         while first < last {
             total = lanewise(total, chunk(a, first), chunk(b, first), step);
             first += WIDTH;
             keep_loop();
         }
-        add_lanes(pin(total))
+        pin(total)
     }
 }
 
@@ -109,29 +121,25 @@ pub fn pin(numbers: Numbers) -> Numbers {
 #[inline(never)]
 pub fn sum_logs(isa: Isa, values: &[f64], count: usize) -> f64 {
     const FRACTION: u64 = (1 << 52) - 1;
+    assert!(count.next_multiple_of(WIDTH) <= values.len());
     let (product, exponents, all_normal) = isa.run(
         #[inline(always)]
         |_| {
-            let (mut products, mut exponents, mut worst) = ([1.0; WIDTH], [0; WIDTH], [0; WIDTH]);
-            let (last, whole) = values.as_chunks::<WIDTH>().0.split_last().expect("a block has rows");
-            let last = masked(*last, count - whole.len() * WIDTH, 1.0);
-            for index in 0..=whole.len() {
-                let numbers = whole.get(index).unwrap_or(&last);
-                for lane in 0..WIDTH {
-                    let bits = numbers[lane].to_bits();
-                    products[lane] *= f64::from_bits(bits & FRACTION | 1f64.to_bits());
-                    exponents[lane] += bits >> 52;
-                    // Bit 11 is set by a negative number, and by an exponent of all zeros or all ones.
-                    worst[lane] |= (bits >> 52).wrapping_sub(1) | ((bits >> 52) + 1);
-                }
-                keep_loop();
+            let (mut exponents, mut worst) = (0, 0);
+            for value in &values[..count] {
+                let exponent = value.to_bits() >> 52;
+                exponents += exponent;
+                // Bit 11 is set by a negative number, and by an exponent of all zeros or all ones.
+                worst |= exponent.wrapping_sub(1) | (exponent + 1);
             }
-            let (products, exponents, worst) = black_box((products, exponents, worst));
-            (products.iter().product::<f64>(), exponents.iter().sum::<u64>(), worst.iter().all(|&bits| bits < 1 << 11))
+            let step = |product, x: f64, _| product * f64::from_bits(x.to_bits() & FRACTION | 1f64.to_bits());
+            // SAFETY: the values are padded to whole chunks, and are only read.
+            let products = unsafe { fold([values.as_ptr().cast_mut(); 2], count, 1.0, step, |a, b| a * b) };
+            (products.iter().product::<f64>(), exponents, worst < 1 << 11)
         },
     );
     if all_normal {
-        return Unary::Log.at(isa, product) + (exponents as f64 - (1023 * values.len()) as f64) * LN_2;
+        return product.ln() + (exponents as f64 - (1023 * count) as f64) * LN_2;
     }
     let mut logs = [0.0; BLOCK];
     Unary::Log.over(isa, values, &mut logs[..count]);

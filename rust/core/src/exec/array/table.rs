@@ -14,6 +14,9 @@ const CHUNKS: usize = 4;
 /// The rows that are stored together, column by column.
 pub const TILE: usize = CHUNKS * WIDTH;
 
+/// A table up to this size stays in L2 between runs.
+const CACHED_NUMBERS: usize = 100_000;
+
 #[derive(Debug)]
 pub struct Table {
     rows: usize,
@@ -51,7 +54,8 @@ impl Table {
         for (number, out) in out.as_chunks_mut::<WIDTH>().0.as_chunks_mut::<CHUNKS>().0.iter_mut().enumerate() {
             let tile = &self.tiles[(first / TILE + number) * self.columns..][..weights.len()];
             let mut sums = [[0.0; WIDTH]; CHUNKS];
-            for (column, &weight) in tile.iter().zip(weights) {
+            for (j, column) in tile.iter().enumerate() {
+                let weight = weights[j];
                 for k in 0..CHUNKS {
                     sums[k] = lanewise(column[k].0, [weight; WIDTH], sums[k], |x, w, sum| math.mul_add(x, w, sum));
                 }
@@ -65,6 +69,8 @@ impl Table {
     #[inline(always)]
     pub fn project(&self, math: Math, weights: &[f64], first: usize, sums: &mut [Numbers], out: &mut [f64]) {
         let (weights, zeros) = (weights.as_chunks::<WIDTH>().0, [0.0; WIDTH]);
+        // These rows were just read. Meanwhile memory is idle, and can fetch the next.
+        let (is_large, next_block) = (self.tiles.len() * TILE > CACHED_NUMBERS, weights.len() / CHUNKS * self.columns);
         let step = |x, w, sum| math.mul_add(x, w, sum);
         for (number, weights) in weights.chunks(CHUNKS).enumerate() {
             let row = first + number * TILE;
@@ -77,7 +83,11 @@ impl Table {
                     *held = weights.get(k).map_or(zeros, |&chunk| masked(chunk, self.rows - row - k * WIDTH, 0.0));
                 }
             }
-            for (column, stored) in tile.iter().zip(&mut *sums) {
+            for (j, column) in tile.iter().enumerate() {
+                let stored = &mut sums[j];
+                if is_large {
+                    prefetch(std::ptr::from_ref(column).wrapping_add(next_block));
+                }
                 let mut sum = if row == 0 { zeros } else { *stored };
                 for k in 0..CHUNKS {
                     sum = lanewise(column[k].0, held[k], sum, step);
@@ -87,10 +97,21 @@ impl Table {
             }
         }
         if first + weights.len() * WIDTH >= self.rows {
-            for (out, sum) in out.iter_mut().zip(sums) {
-                *out = add_lanes(*sum);
+            for (j, out) in out.iter_mut().enumerate() {
+                *out = add_lanes(sums[j]);
                 keep_loop();
             }
         }
     }
+}
+
+#[inline(always)]
+fn prefetch(column: *const [Chunk; CHUNKS]) {
+    #[cfg(target_arch = "x86_64")]
+    for k in 0..CHUNKS {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: a prefetch is only a hint, and any address will do.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(column.cast::<Chunk>().wrapping_add(k).cast()) }
+    }
+    let _ = column;
 }

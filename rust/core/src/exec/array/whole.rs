@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::WIDTH;
 use super::matrix::{Rows, cholesky, dot, matmul, solve, solve_vector};
-use crate::graph::{Binary, Edge, Graph, Op, Recurrence, Reduction, Step, Unary};
+use super::scalar;
+use crate::graph::{Binary, Edge, Graph, Op, Recurrence, Reduction, Step};
 use crate::math::{Isa, Math};
 
 #[derive(Debug)]
@@ -159,8 +160,7 @@ fn recur<'a>(isa: Isa, recurrence: &Recurrence, operand: Operands<'a>, out: &mut
                 Step::Binary(Binary::Subtract, x, y) => value(x) - value(y),
                 Step::Binary(Binary::Multiply, x, y) => value(x) * value(y),
                 Step::Binary(Binary::Divide, x, y) => value(x) / value(y),
-                Step::Unary(Unary::Sqrt, x) => value(x).sqrt(),
-                Step::Unary(op, x) => op.at(isa, value(x)),
+                Step::Unary(op, x) => scalar::unary(op, isa, value(x)),
                 Step::Binary(op, x, y) => op.at(isa, value(x), value(y)),
                 Step::Ternary(op, [x, y, z]) => op.at(isa, value(x), value(y), value(z)),
                 Step::Select([condition, x, y]) => value(if value(condition) != 0.0 { x } else { y }),
