@@ -61,7 +61,9 @@ def test_a_function_with_effects_is_called_back():
 def test_a_compiled_function_follows_later_changes_to_what_it_reads():
     centre = np.zeros(2)
     model = ulam.Model.from_log_density(lambda x: -np.sum((x - centre) ** 2), {"x": ulam.real(2)}, compile=True)
+    assert model.agrees_with_original(np.zeros((1, 2)))
     centre += 3
+    assert not model.agrees_with_original(np.zeros((1, 2)))
     model.starting_points(2, seed=0)
     assert model.density.log_terms(np.zeros((1, 2))).sum() == -18
 
@@ -69,7 +71,7 @@ def test_a_compiled_function_follows_later_changes_to_what_it_reads():
 @pytest.mark.parametrize("compile", [True, False])
 def test_an_exception_passes_through(compile):
     model = ulam.Model.from_log_density(lambda x: math.log(x) - x, {"x": ulam.real()}, compile=compile)
-    with pytest.raises(ValueError, match="math domain error|expected a positive"):
+    with pytest.raises(ValueError, match=r"math domain error|expected a positive"):
         model.explain_nan([-1.0]) if compile else model.density.log_terms(np.array([[-1.0]]))
 
 

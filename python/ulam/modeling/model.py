@@ -148,12 +148,11 @@ class Model:
     def log_density(self, values: Mapping[str, Any]) -> float:
         """The log prior plus the log likelihood, on the parameters' own scales. Outside the support it is -inf."""
         given = self._given(values, "values", complete=True)
-        self._trace_again()
         try:
             position = self.unconstrain(given)
         except InputError:
             return -math.inf
-        return float(self.density.log_terms(position[None]).sum()) - self.log_jacobian(position)
+        return float(self._original.log_terms(position[None]).sum()) - self.log_jacobian(position)
 
     def log_jacobian(self, position: Any) -> float:
         """The share of the supports in the log prior."""
@@ -165,8 +164,8 @@ class Model:
 
     def explain_nan(self, position: Any) -> str | None:
         """Says which statement fails at a position. A traced function is called there, so that it can raise."""
-        if self._functions is not None and self.why_not_compiled is None:
-            function.called_back(self.structure, self._functions).log_terms(self._position(position))
+        if self._is_traced:
+            self._original.log_terms(self._position(position))
         return starts.explain(self.structure, self._position(position)[0])
 
     def starting_points(self, count: int, seed: int, init: Any = None) -> Floats:
@@ -228,9 +227,21 @@ class Model:
                 results.setdefault(name, np.broadcast_to(x, (len(positions), *x.shape[1:])))
         return {name: x.reshape(leading + x.shape[1:]) for name, x in results.items()}
 
+    def agrees_with_original(self, positions: Floats) -> bool:
+        """Whether a compiled function gives what the original does at each of these positions."""
+        return not self._is_traced or function.agree(self.density, self._original, positions)
+
+    @property
+    def _is_traced(self) -> bool:
+        return self._functions is not None and self.why_not_compiled is None
+
+    @functools.cached_property
+    def _original(self) -> _core.Density:
+        return self.density if self._functions is None else function.called_back(self.structure, self._functions)
+
     def _trace_again(self) -> None:
         """A compiled function has copied the values that it reads, and those may have changed since."""
-        if self._functions is not None and self.why_not_compiled is None:
+        if self._is_traced:
             vars(self).update(vars(self._recipe()))
 
     def _position(self, position: Any) -> Floats:

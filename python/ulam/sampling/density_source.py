@@ -98,6 +98,10 @@ class DensitySource:
                 f"The log density was NaN or +inf at {nans:,} proposals, which were rejected as if it were -inf. "
                 + (self.model.explain_nan(np.array(position)) or "")
             )
+        if not self.model.agrees_with_original(np.array([report["position"] for report in reports])):
+            found.faults.append(
+                "The compiled log density differs from the original where the chains ended. Use compile=False."
+            )
         if self._restarted:
             found.notes.append(
                 f"{len(self._restarted)} of the {len(reports)} chains first settled in a local mode of negligible "
