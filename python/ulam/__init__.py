@@ -7,7 +7,7 @@ from ulam._core import VERSION as __version__
 from ulam.errors import InputError, Interrupted, NumericalError, ReliabilityWarning
 
 if TYPE_CHECKING:
-    from ulam import kernels, vegas
+    from ulam import kernels, models, vegas
     from ulam.integration.api import integrate
     from ulam.integration.callbacks import batch
     from ulam.integration.expectation import expectation
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ulam.sampling import Posterior, sample
 
 # Each name is imported when it is first used, so that a script pays only for the verbs that it calls.
-_SUBPACKAGES = ["kernels", "vegas"]
+_SUBPACKAGES = ["kernels", "models", "vegas"]
 _NAMES_BY_MODULE = {
     "integration.api": ["integrate"],
     "integration.callbacks": ["batch"],
@@ -47,6 +47,7 @@ __all__ = [
     "integrate",
     "interval",
     "kernels",
+    "models",
     "ordered",
     "positive",
     "real",

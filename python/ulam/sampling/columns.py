@@ -19,6 +19,8 @@ class Columns:
     parameters: Collection[str]
     """The rest are derived from these, and may be constant."""
     discrete: Collection[str] = ()
+    unjudged: Collection[str] = ()
+    """Summarised, but left out of the verdict."""
 
     @cached_property
     def spans(self) -> dict[str, slice]:

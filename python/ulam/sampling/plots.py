@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ulam.errors import InputError
 from ulam.options import one_of
+from ulam.sampling.native import NativeModel
 from ulam.sampling.predictive_plot import predictive
 from ulam.uncertain import with_error
 
@@ -25,6 +26,7 @@ TRACE_POINTS = 400
 PAIR_POINTS = 1200
 BINS = 40
 BLUE, RED = "#4c78a8", "#e45756"
+_DOUBT = "NOT RELIABLE: see .warnings"
 
 
 @dataclass
@@ -38,21 +40,33 @@ class Quantity:
     is_discrete: bool
 
 
-def plot(posterior: "Posterior", kind: str, names: tuple[str, ...]) -> alt.TopLevelMixin:
-    if isinstance(kind, str) and kind not in _KINDS and kind.partition("[")[0] in posterior._columns.shapes:
+def plot(posterior: "Posterior", kind: str | None, names: tuple[str, ...]) -> alt.TopLevelMixin:
+    own = posterior.model.plots() if isinstance(posterior.model, NativeModel) else {}
+    kinds = (*own, *_KINDS)
+    kind = kinds[0] if kind is None else kind
+    if isinstance(kind, str) and kind not in kinds and kind.partition("[")[0] in posterior._columns.shapes:
         kind, names = "overview", (kind, *names)
-    if one_of("kind", kind, _KINDS) == "predictive":
-        return predictive(posterior, names)
     if not posterior._values.size:
         raise InputError("There are no draws to plot.")
+    if one_of("kind", kind, kinds) in own:
+        if names:
+            raise InputError(f'The plot "{kind}" takes no names.')
+        drawn: Any = own[kind](posterior)
+        return drawn if posterior.reliable else _titled(alt.vconcat(drawn), [_DOUBT])
+    if kind == "predictive":
+        return predictive(posterior, names)
     shown, most = (5, MOST_IN_PAIRS) if kind == "pair" else (8, MOST_PANELS)
     columns = posterior._columns.find(names) if names else _leading_columns(posterior, shown)
     if len(columns) > most:
         raise InputError(f'{len(columns):,} elements are too many to plot. Name up to {most}, as in "z[0]", "z[1]".')
     chart = _DRAW[kind](posterior, [_quantity(posterior, column) for column in columns])
-    remarks = [] if posterior.reliable else ["NOT RELIABLE: see .warnings"]
+    remarks = [] if posterior.reliable else [_DOUBT]
     if not names and len(columns) < (count := posterior._columns.mask(posterior._columns.parameters).sum()):
         remarks.append(f'{len(columns)} of {count:,} parameters; name others as in .plot("{kind}", "name")')
+    return _titled(chart, remarks)
+
+
+def _titled(chart: Any, remarks: list[str]) -> alt.TopLevelMixin:
     titled: alt.TopLevelMixin = chart.properties(title=alt.Title(remarks or "", fontSize=11, fontWeight="normal"))
     return titled
 

@@ -135,10 +135,11 @@ class Posterior(Result):
 
         return to_arviz(self)
 
-    def plot(self, kind: str = "overview", *names: str) -> "altair.TopLevelMixin":
+    def plot(self, kind: str | None = None, *names: str) -> "altair.TopLevelMixin":
         """A chart of these names or elements, or else of the first few parameters.
 
         `kind` is "overview" (marginals beside traces), "trace", "marginal", "autocorrelation", "pair" or "predictive".
+        A ready-made model adds kinds of its own, and shows the first of them by default.
         """
         from ulam.sampling.plots import plot
 

@@ -90,7 +90,8 @@ class Sampling:
         particular = source.findings(reports, mixing) if self._values.shape[1] >= 4 else type(general)()
         faults = [*particular.faults, *general.faults, *self._faults]
         stopped = [f"The run was stopped after {self._values.shape[1]:,} draws of each chain."] * was_interrupted
-        return Posterior(
+        posterior_type: type[Posterior] = getattr(source.model, "posterior_type", Posterior)
+        return posterior_type(
             seed=self._seed,
             method=source.method,
             reliable=not faults,

@@ -11,6 +11,7 @@ from ulam.progress import Progress, reporting
 from ulam.result import warn_if_unreliable
 from ulam.sampling.density_source import DensitySource
 from ulam.sampling.memory import bytes_per_draw, memory_limit
+from ulam.sampling.native import NativeModel
 from ulam.sampling.posterior import Posterior
 from ulam.sampling.run import DEFAULT_DRAWS, Sampling
 
@@ -24,7 +25,7 @@ TYPICAL_WARMUP = 400
 
 
 def sample(
-    model: "Model",
+    model: "Model | NativeModel",
     *,
     chains: int = 4,
     draws: float | None = None,
@@ -40,7 +41,7 @@ def sample(
     """Draws from a model's posterior, and checks that the chains can be trusted.
 
     Args:
-        model: A `ulam.Model`.
+        model: A `ulam.Model`, or one from `ulam.models`.
         chains: Independent chains, from dispersed starts.
         draws: Draws kept from each chain. By default 1000, thinned from a run up to 16 times as long if the chains mix
             slowly. With `ess`, it is the cap.
@@ -54,7 +55,7 @@ def sample(
         threads: By default, all cores. It never changes the result.
         progress: "auto", False, or a function of the iterations done and expected.
     """
-    if not isinstance(model, ulam.Model):
+    if not isinstance(model, NativeModel) and not isinstance(model, ulam.Model):
         raise InputError(
             f"sample takes a Model, not {reprlib.repr(model)}. Make one with ulam.Model(text, data=...) or "
             "ulam.Model.from_log_density(function, parameters)."
@@ -66,8 +67,11 @@ def sample(
     seed, threads = choose_seed(seed), choose_threads(threads)
 
     expected = count or DEFAULT_DRAWS if goal is None else min(-(-goal // chains), count or MAX_COUNT)
-    room = _room_for_draws(expected, chains, model.density.recorded, threads)
-    source = DensitySource(model, method, chains=chains, warmup=warmup, init=init, seed=seed)
+    if isinstance(model, NativeModel):
+        source = model.source(method, chains=chains, warmup=warmup, init=init, seed=seed)
+    else:
+        source = DensitySource(model, method, chains=chains, warmup=warmup, init=init, seed=seed)
+    room = _room_for_draws(expected, chains, source.columns.width, threads)
     with reporting(progress, "iterations") as report:
         sampling = Sampling(source, seed=seed, thin=thin, threads=threads, report=report)
         try:

@@ -37,7 +37,7 @@ class Mixing:
         low, high = statistics["min"], statistics["max"]
         with np.errstate(all="ignore"):
             is_constant = (low == high) | ((high - low <= ROUNDING * np.abs(low)) & np.isfinite(low) & ~must_move)
-        is_whole = statistics["present"] == 1
+        is_whole = (statistics["present"] == 1) & ~columns.mask(columns.unjudged)
         self.stuck = must_move & is_whole & ~np.isnan(statistics["frozen_chain"])
         self.judged = is_whole & ~is_constant & ~self.stuck
         self.ess = np.nan_to_num(np.fmin(statistics["ess_bulk"], statistics["ess_tail"]))

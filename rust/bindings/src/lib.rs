@@ -6,6 +6,7 @@ mod errors;
 mod graph;
 mod integrate;
 mod mcmc;
+mod models;
 mod monitor;
 
 use pyo3::prelude::*;

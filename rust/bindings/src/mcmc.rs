@@ -96,11 +96,15 @@ impl PyChain {
         }
         let chain = DensityChain::new(density.0.clone(), &*method.method, start, warmup);
         let calls_python = method.calls_python || matches!(density.0.cost(), Cost::Callback { .. });
-        Ok(Self { chain: Mutex::new(Some(Box::new(chain))), calls_python })
+        Ok(Self::new(chain, calls_python))
     }
 }
 
 impl PyChain {
+    pub fn new(chain: impl Chain + 'static, calls_python: bool) -> Self {
+        Self { chain: Mutex::new(Some(Box::new(chain))), calls_python }
+    }
+
     fn take(&self) -> PyResult<Box<dyn Chain>> {
         let chain = self.chain.lock().ok().and_then(|mut chain| chain.take());
         chain.ok_or_else(|| InputError::new_err("a chain can join only one run"))

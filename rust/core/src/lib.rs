@@ -6,6 +6,7 @@ pub mod graph;
 pub mod integrate;
 pub mod math;
 pub mod mcmc;
+pub mod models;
 pub mod random;
 pub mod runtime;
 pub mod target;

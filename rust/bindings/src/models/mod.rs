@@ -1,0 +1,1 @@
+//! Chains for the ready-made models.
