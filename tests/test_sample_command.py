@@ -28,6 +28,8 @@ def test_every_format_gives_the_draws_that_python_does(run, tmp_path, capsys):
     files = {
         "a.csv": b"x,y\n0,1.5\n1,2\n2,3.5\n",
         "excel.CSV": b'\xef\xbb\xbfx,"y"\r\n0,1.5\r\n1,2\r\n2,3.5\r\n',
+        "german.csv": "Messung 7\nx;y\n0;1,5\n1;2\n2;3,5\n".encode("utf-16"),
+        "spaced.dat": b"# x  y\n0  1.5\n1  2\n2  3.5\n",
         "a.json": b'{"x": [0, 1, 2], "y": [1.5, 2, 3.5]}',
         "a.parquet": (tmp_path / "made.parquet").read_bytes(),
     }
@@ -40,26 +42,24 @@ def test_every_format_gives_the_draws_that_python_does(run, tmp_path, capsys):
 @pytest.mark.parametrize(
     "content",
     [
-        b"x;y\n0;1,5\n1;2\n",
-        b"x;y\n0;1\n1;2\n",
-        b"x\ty\n0\t1\n1\t2\n",
-        b"x y\n0 1\n1 2\n",
-        b"x, y\n0, 1\n1, 2\n",
-        b"Run 7,\nx,y\n0,1\n",
-        b"# made today\nx,y\n0,1\n",
         b"0,1\n1,2\n",
-        b"x,y\r0,1\r1,2\r",
-        b"x,y,y\n0,1,2\n",
-        b"x,y\n0,NA\n1,2\n",
+        b"x,y\n0,1\n1,n.d.\n2,3\n",
+        b"x;y\n0;1,500\n1;2,500\n",
         b"x,y\n0,1,5\n1,2,5\n",
         b"x,y\n",
         b"",
-        "x,y\n0,1\n".encode("utf-16"),
     ],
 )
 def test_a_file_that_would_be_misread_is_refused(run, content, capsys):
     assert run("a.csv", content) == 2
     assert capsys.readouterr().err.startswith("ulam: ")
+
+
+def test_options_settle_a_table_and_doubts_are_shown(run, capsys):
+    assert run("a.csv", b"x;y\n0;1,500\n1;2,000\n2;3,500\n\nby hand\n", "--decimal", ",") == 0
+    shown = capsys.readouterr()
+    assert shown.out == f"{ulam.sample(ulam.Model(TEXT, data=DATA), seed=1)}\n"
+    assert "Row 6 was skipped" in shown.err
 
 
 @pytest.mark.parametrize("out", ["draws.txt", "missing/draws.csv", "a.csv"])

@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from ulam._core import VERSION as __version__
-from ulam.errors import InputError, Interrupted, NumericalError, ReliabilityWarning
+from ulam.errors import InputError, Interrupted, NumericalError, ReliabilityWarning, TableWarning
 
 if TYPE_CHECKING:
     from ulam import kernels, models, vegas
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ulam.modeling.model import Model
     from ulam.modeling.supports import correlation, covariance, interval, ordered, positive, real, simplex
     from ulam.sampling import Posterior, sample
+    from ulam.tables import TableReading, inspect_table, read_table
 
 # Each name is imported when it is first used, so that a script pays only for the verbs that it calls.
 _SUBPACKAGES = ["kernels", "models", "vegas"]
@@ -28,6 +29,7 @@ _NAMES_BY_MODULE = {
     "modeling.model": ["Model"],
     "modeling.supports": ["correlation", "covariance", "interval", "ordered", "positive", "real", "simplex"],
     "sampling": ["Posterior", "sample"],
+    "tables": ["TableReading", "inspect_table", "read_table"],
 }
 
 __all__ = [
@@ -39,17 +41,21 @@ __all__ = [
     "Posterior",
     "ReliabilityWarning",
     "Scan",
+    "TableReading",
+    "TableWarning",
     "__version__",
     "batch",
     "correlation",
     "covariance",
     "expectation",
+    "inspect_table",
     "integrate",
     "interval",
     "kernels",
     "models",
     "ordered",
     "positive",
+    "read_table",
     "real",
     "sample",
     "scan",

@@ -39,6 +39,12 @@ class ReliabilityWarning(UserWarning):
     __module__ = "ulam"
 
 
+class TableWarning(UserWarning):
+    """`read_table` made a decision that deserves a look."""
+
+    __module__ = "ulam"
+
+
 class NotFinite(Exception):
     """Raised by the core with (what, value, coordinates). Each verb turns it into a NumericalError with names."""
 

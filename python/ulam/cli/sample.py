@@ -2,16 +2,30 @@
 
 import argparse
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
 import ulam
 from ulam.kernels.standard import METHODS
 
+_TABLE_OPTIONS: dict[str, dict[str, Any]] = {
+    "delimiter": {"help": "the character between cells"},
+    "decimal": {"choices": [".", ","], "metavar": "MARK", "help": "a point or a comma"},
+    "header": {"action": argparse.BooleanOptionalAction, "help": "whether a row holds the names"},
+    "skip_rows": {"type": int, "help": "the rows above the table"},
+    "missing": {"action": "append", "metavar": "MARK", "help": "a mark of a missing value, as in --missing=-999"},
+    "text": {"action": "append", "metavar": "COLUMN", "help": "a column to keep as text"},
+    "encoding": {},
+    "sheet": {"help": "the name of a workbook's sheet"},
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, help="a file that holds the model's text")
-    parser.add_argument("--data", type=Path, metavar="FILE", help="a CSV or Parquet table, or a JSON object of arrays")
+    parser.add_argument(
+        "--data", type=Path, metavar="FILE", help="a text table, a workbook, Parquet, or a JSON object of arrays"
+    )
     parser.add_argument("--out", type=Path, metavar="FILE", help="write the draws to a .parquet or .csv file")
     parser.add_argument("--method", default="auto", choices=METHODS)
     parser.add_argument("--chains", type=float, default=4)
@@ -19,6 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--warmup", type=float, help="iterations of tuning; by default, as many as the model needs")
     parser.add_argument("--thin", type=float, default=1, help="iterations to each draw that is kept")
     parser.add_argument("--ess", type=float, help="run until every quantity has this effective sample size")
+    table = parser.add_argument_group("reading the table", "What is left out is found from the file.")
+    for name, settings in _TABLE_OPTIONS.items():
+        table.add_argument("--" + name.replace("_", "-"), **settings)
 
 
 def run(arguments: argparse.Namespace) -> ulam.Posterior:
@@ -28,7 +45,7 @@ def run(arguments: argparse.Namespace) -> ulam.Posterior:
         text = arguments.model.read_text("utf-8-sig")
     except UnicodeError:
         raise ulam.InputError(f"{arguments.model} is not UTF-8 text. Save it as UTF-8.") from None
-    model = ulam.Model(text, data=_read_data(arguments.data) if arguments.data else None)
+    model = ulam.Model(text, data=_read_data(arguments) if arguments.data else None)
     names = ("method", "chains", "draws", "warmup", "thin", "ess", "seed", "threads")
     try:
         posterior = ulam.sample(model, **{name: getattr(arguments, name) for name in names})
@@ -57,36 +74,17 @@ def _write(posterior: ulam.Posterior, path: Path) -> None:
     (frame.write_csv if path.suffix.lower() == ".csv" else frame.write_parquet)(path)
 
 
-def _read_data(path: Path) -> Any:
-    import polars as pl
-
-    content, kind = path.read_bytes(), path.suffix.lower()
+def _read_data(arguments: argparse.Namespace) -> Any:
+    path = arguments.data
+    if path.suffix.lower() != ".json":
+        options = {name: value for name in _TABLE_OPTIONS if (value := getattr(arguments, name)) is not None}
+        reading = ulam.inspect_table(path, **options)
+        for doubt in reading.warnings:
+            print(f"ulam: {path.name}: {doubt}", file=sys.stderr)
+        return reading.table
     try:
-        if kind == ".json":
-            if not isinstance(data := json.loads(content), dict):
-                raise ValueError('it must be one object of names and arrays, as in {"y": [1, 2]}')
-            return data
-        table = pl.read_parquet(content) if kind == ".parquet" else pl.read_csv(content, infer_schema_length=None)
-    except (ValueError, RecursionError, pl.exceptions.PolarsError) as error:
-        expected = {".json": "JSON", ".parquet": "Parquet"}.get(kind, _PLAIN_CSV)
-        raise ulam.InputError(f"{path} cannot be read as {expected}: {str(error).splitlines()[0]}") from None
-    # A misread column would be missing from the data, and the model would take its name for a parameter.
-    for name in table.columns if kind != ".parquet" else ():
-        if (reason := _why_misread(name)) is not None:
-            raise ulam.InputError(f"{path} cannot be read as {_PLAIN_CSV}: the column name {name!r} {reason}.")
-    return table
-
-
-_PLAIN_CSV = "a plain CSV file (UTF-8, with commas, and the names in its first row)"
-
-
-def _why_misread(name: str) -> str | None:
-    if any(mark in name for mark in ";\t|"):
-        return "holds another separator"
-    if any(mark in name for mark in "\ufffd\0\r"):
-        return "is in another encoding, or has other line ends"
-    if name != name.strip() or name.startswith("#"):
-        return "has a space or # at its edge"
-    if "_duplicated_" in name:
-        return "shows that a name is empty or repeated"
-    return None
+        if not isinstance(data := json.loads(path.read_bytes()), dict):
+            raise ValueError('it must be one object of names and arrays, as in {"y": [1, 2]}')
+    except (ValueError, RecursionError) as error:
+        raise ulam.InputError(f"{path} cannot be read as JSON: {error}") from None
+    return data
