@@ -163,3 +163,23 @@ class Integration:
     def grid(self) -> tuple[list[int], NDArray[np.float64]] | None: ...
     def reuse_grid(self, strata: Sequence[int], cubes: NDArray[np.float64]) -> None: ...
     def report(self) -> dict[str, Any]: ...
+
+@final
+class JumpSettings:
+    def __new__(cls, warmup: int | None, is_tempered: bool, sweeps: int | None) -> JumpSettings: ...
+
+def mixture_chain(y: NDArray[np.float64], prior: dict[str, Any], settings: JumpSettings) -> Chain: ...
+def change_points_chain(
+    times: NDArray[np.float64],
+    window: tuple[float, float],
+    log_k_priors: Sequence[float],
+    rate_prior: tuple[float, float],
+    settings: JumpSettings,
+) -> Chain: ...
+def level_shifts_chain(
+    x: NDArray[np.float64],
+    y: NDArray[np.float64],
+    log_k_priors: Sequence[float],
+    prior: dict[str, float],
+    settings: JumpSettings,
+) -> Chain: ...

@@ -1,12 +1,21 @@
 """Ready-made models, each with a sampler and a plot of its own. Run them with `ulam.sample`."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ulam.models.change_points_model import change_points
+    from ulam.models.level_shifts_model import level_shifts
+    from ulam.models.mixture_model import mixture
 
 # Each is loaded when it is first used.
-_HOME: dict[str, str] = {}
+_HOME: dict[str, str] = {
+    "change_points": "change_points_model",
+    "level_shifts": "level_shifts_model",
+    "mixture": "mixture_model",
+}
 
-__all__: list[str] = []
+__all__ = ["change_points", "level_shifts", "mixture"]
 
 
 def __getattr__(name: str) -> Any:

@@ -45,19 +45,19 @@ class Sampling:
         self._values, self._trace = values, trace
         self._advance((draws - made) * self._thin)
 
-    def draw_enough(self) -> None:
+    def draw_enough(self, draws: int) -> None:
         """Makes the default number of draws, thinned from a longer run if the chains mix slowly."""
-        self.draw(DEFAULT_DRAWS)
+        self.draw(draws)
         for doublings_left in range(MOST_DOUBLINGS, 0, -1):
             mixing = self._judge()
             is_hopeless = mixing.least_ess * 2**doublings_left < 0.75 * LEAST_ESS or self._trace[..., 2].any()
             if mixing.reaches(2 * LEAST_ESS) or is_hopeless:
                 return
             for values, trace in zip(self._values, self._trace, strict=True):
-                values[: DEFAULT_DRAWS // 2], trace[: DEFAULT_DRAWS // 2] = values[1::2], trace[1::2]
+                values[: draws // 2], trace[: draws // 2] = values[1::2], trace[1::2]
             self._run.thin_out()
             self._thin *= 2
-            self._advance(DEFAULT_DRAWS // 2 * self._thin)
+            self._advance(draws // 2 * self._thin)
 
     def draw_until(self, ess: int, most_draws: int) -> None:
         """Draws until every quantity has this effective size and the chains agree."""

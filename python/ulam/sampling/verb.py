@@ -43,8 +43,8 @@ def sample(
     Args:
         model: A `ulam.Model`, or one from `ulam.models`.
         chains: Independent chains, from dispersed starts.
-        draws: Draws kept from each chain. By default 1000, thinned from a run up to 16 times as long if the chains mix
-            slowly. With `ess`, it is the cap.
+        draws: Draws kept from each chain. By default 1000 (up to 4000 where k varies), thinned from a run up to 16
+            times as long if the chains mix slowly. With `ess`, it is the cap.
         warmup: Iterations of tuning, which are not kept. By default as many as the model needs.
         method: "auto", "nuts", "metropolis", "slice", "ensemble", "tempering", or a kernel from `ulam.kernels`.
         init: Starting values by name, or a list of them with one entry for each chain.
@@ -66,7 +66,8 @@ def sample(
     goal = None if ess is None else whole_number("ess", ess, 1, MAX_COUNT)
     seed, threads = choose_seed(seed), choose_threads(threads)
 
-    expected = count or DEFAULT_DRAWS if goal is None else min(-(-goal // chains), count or MAX_COUNT)
+    default_draws = getattr(model, "default_draws", DEFAULT_DRAWS)
+    expected = count or default_draws if goal is None else min(-(-goal // chains), count or MAX_COUNT)
     if isinstance(model, NativeModel):
         source = model.source(method, chains=chains, warmup=warmup, init=init, seed=seed)
     else:
@@ -82,7 +83,7 @@ def sample(
             elif count is not None:
                 sampling.draw(count)
             else:
-                sampling.draw_enough()
+                sampling.draw_enough(default_draws)
             posterior = sampling.posterior()
         except KeyboardInterrupt:
             raise Interrupted(sampling.posterior(was_interrupted=True)) from None

@@ -91,6 +91,8 @@ class Mixing:
         with np.errstate(all="ignore"):
             body = self.statistics["q95"] - self.statistics["q5"]
             heavy = np.flatnonzero(self.judged & (body > 0) & ~(self.statistics["sd"] < 2 * body))
+        # Components are summarised at one k, and these statistics are over all.
+        heavy = heavy[~self.columns.mask(getattr(self.columns, "padded", ()))[heavy]]
         if not heavy.size:
             return []
         return [

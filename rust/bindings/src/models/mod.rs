@@ -1,1 +1,3 @@
 //! Chains for the ready-made models.
+
+pub mod jumps;

@@ -1,0 +1,1 @@
+"""Reversible jump: models whose number of parameters varies, and their posteriors."""
