@@ -74,7 +74,7 @@ class Graph:
 @final
 class Method:
     @staticmethod
-    def nuts(metric: str, target_acceptance: float, max_depth: int, max_halvings: int) -> Method: ...
+    def nuts(metric: str, target_acceptance: float | None, max_depth: int, max_halvings: int) -> Method: ...
     @staticmethod
     def metropolis(
         steps: int | None, propose: Callable[[NDArray[np.float64], int], tuple[NDArray[np.float64], float]] | None

@@ -21,12 +21,13 @@ class NUTS(Kernel):
     """The No-U-Turn sampler (Hoffman and Gelman 2014), for models with gradients.
 
     `metric="auto"` corrects as many correlations as warm-up can measure. A higher `target_acceptance` gives shorter
-    steps, and a trajectory has fewer than `2 ** max_depth` of them. A step that does not conserve energy is halved up
-    to `max_halvings` times: by default 4, or 8 under tempering, where one step size must serve modes of any width.
+    steps: by default it is from 0.8 for a normal posterior to 0.95 for a curved one. A trajectory has fewer than
+    `2 ** max_depth` steps. One that does not conserve energy is halved up to `max_halvings` times: by default 4, or 8
+    under tempering, where one step size must serve modes of any width.
     """
 
     metric: Literal["auto", "diagonal", "dense"] = "auto"
-    target_acceptance: float = 0.8
+    target_acceptance: float | None = None
     max_depth: int = 10
     max_halvings: int | None = None
 
@@ -35,7 +36,7 @@ class NUTS(Kernel):
         whole_number("max_depth", self.max_depth, 1, 20)
         if self.max_halvings is not None:
             whole_number("max_halvings", self.max_halvings, 0, 20)
-        if not 0 < non_negative("target_acceptance", self.target_acceptance) < 1:
+        if (target := self.target_acceptance) is not None and not 0 < non_negative("target_acceptance", target) < 1:
             raise InputError(f"target_acceptance must be between 0 and 1, not {self.target_acceptance!r}.")
 
     def name_for(self, model: "Model") -> str:

@@ -26,7 +26,7 @@ pub struct PyMethod {
 #[pymethods]
 impl PyMethod {
     #[staticmethod]
-    fn nuts(metric: &str, target_acceptance: f64, max_depth: usize, max_halvings: u32) -> Self {
+    fn nuts(metric: &str, target_acceptance: Option<f64>, max_depth: usize, max_halvings: u32) -> Self {
         let shape = match metric {
             "diagonal" => Shape::Diagonal,
             "dense" => Shape::Dense,

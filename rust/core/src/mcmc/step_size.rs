@@ -2,7 +2,7 @@
 
 #[derive(Clone, Debug)]
 pub struct StepSize {
-    target: f64,
+    pub target: f64,
     log_longest: f64,
     log_size: f64,
     /// An average that forgets the first steps.

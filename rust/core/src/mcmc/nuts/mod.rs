@@ -33,7 +33,8 @@ const APPROACH_DEPTH: usize = 5;
 #[derive(Clone, Copy, Debug)]
 pub struct Nuts {
     pub shape: Shape,
-    pub target_acceptance: f64,
+    /// By default, it rises as the posterior is found to be less normal.
+    pub target_acceptance: Option<f64>,
     pub max_depth: usize,
     pub max_halvings: u32,
 }
@@ -60,7 +61,7 @@ impl Method for Nuts {
         Box::new(NutsTuner {
             settings: *self,
             kernel: NutsKernel::new(Metric::diagonal(vec![1.0; dimension]), self.max_depth, self.max_halvings),
-            step_size: StepSize::new(0.25, self.target_acceptance, LONGEST_STEP),
+            step_size: StepSize::new(0.25, self.target_acceptance.unwrap_or(0.8), LONGEST_STEP),
             has_started: false,
             widest: 0.0,
             fits_all: dimension <= 100 || self.shape == Shape::Dense,
@@ -104,10 +105,13 @@ impl NutsTuner {
             }
             if stage == Stage::Learn {
                 self.widest = widest(&evidence, &self.kernel.integrator.metric).min(WIDEST);
+                // A curved posterior has stiff places, which a step that suits the rest would seldom enter or leave.
+                let suitable = 0.8 + 0.15 * ((self.widest - 1.1) / 0.6).clamp(0.0, 1.0).sqrt();
+                self.step_size.target = self.settings.target_acceptance.unwrap_or(suitable);
             }
         }
         // The longer the trajectories, the more there is to gain, and the less a short window can be trusted.
-        let is_nearly_normal = self.step_size.settled() > 0.7 && leapfrogs < 8.0;
+        let is_nearly_normal = self.step_size.settled() > 0.6 && leapfrogs < 8.0 && self.widest < 1.5;
         let needed = if leapfrogs < 24.0 { 200 } else { (2 * dimension).clamp(400, 800) };
         self.schedule.next_window(is_nearly_normal || window >= needed);
         self.positions = Window::new(dimension, self.schedule.window);
