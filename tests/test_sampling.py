@@ -42,7 +42,7 @@ def test_nuts_has_no_bias_in_two_million_effective_draws():
 def test_steps_that_are_taken_again_in_pieces_bias_nothing(acceptance):
     # The log of this gamma has a wall on one side, where long steps fail.
     model = ulam.Model("x ~ gamma(0.3, 1, size=2)")
-    posterior = ulam.sample(model, method=NUTS(target_acceptance=acceptance, max_halvings=10), draws=40_000, seed=1)
+    posterior = quietly(ulam.sample, model, method=NUTS(target_acceptance=acceptance), draws=40_000, seed=1)
     assert posterior.chain_stats["rescues"].sum() > 100
     assert_moments(stats.gamma(0.3).cdf(posterior.draws["x"]), 0.5, 12**-0.5)
 
@@ -152,7 +152,21 @@ def test_chains_leave_a_local_mode_of_negligible_mass():
 def test_the_centred_funnel_reports_divergences(seed):
     with pytest.warns(ulam.ReliabilityWarning, match="divergences.*funnel"):
         posterior = ulam.sample(ulam.Model("v ~ normal(0, 3)\nx ~ normal(0, exp(v / 2), size=9)"), seed=seed)
-    assert posterior.divergences > 0
+    assert 0 < posterior.to_arviz().sample_stats["diverging"].sum() <= posterior.divergences
+
+
+def test_a_change_point_is_sampled_without_gradients():
+    t = np.arange(60)
+    y = np.random.default_rng(0).normal(t >= 25, 1)
+    model = ulam.Model("c ~ uniform(0, 60)\nm ~ flat()\ny ~ normal(m + (t > c), 1)", data={"t": t, "y": y})
+    weights = np.exp(-30 * np.var(y - (t > t[:, None] + 0.5), axis=1))
+    assert errors(ulam.sample(model, seed=1).draws["c"], np.average(t + 0.5, weights=weights)) < 4
+
+
+@pytest.mark.parametrize("method", ["auto", "ensemble"])
+def test_parameters_that_only_their_sum_informs_seem_improper(method):
+    with pytest.warns(ulam.ReliabilityWarning, match="seems improper.* along a, b"):
+        ulam.sample(ulam.Model("a ~ flat()\nb ~ flat()\ny ~ normal(a + b, 1)", data={"y": 1}), method=method, seed=1)
 
 
 def test_derived_constants_and_fixed_elements_raise_no_alarm():

@@ -1,6 +1,6 @@
 """The kernels that need nothing of a model but its log density."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from ulam import _core
@@ -22,20 +22,18 @@ class NUTS(Kernel):
 
     `metric="auto"` corrects as many correlations as warm-up can measure. A higher `target_acceptance` gives shorter
     steps: by default it is from 0.8 for a normal posterior to 0.95 for a curved one. A trajectory has fewer than
-    `2 ** max_depth` steps. One that does not conserve energy is halved up to `max_halvings` times: by default 4, or 8
-    under tempering, where one step size must serve modes of any width.
+    `2 ** max_depth` steps. One that does not conserve energy is halved up to `max_halvings` times.
     """
 
     metric: Literal["auto", "diagonal", "dense"] = "auto"
     target_acceptance: float | None = None
     max_depth: int = 10
-    max_halvings: int | None = None
+    max_halvings: int = 8
 
     def __post_init__(self) -> None:
         one_of("metric", self.metric, ("auto", "diagonal", "dense"))
         whole_number("max_depth", self.max_depth, 1, 20)
-        if self.max_halvings is not None:
-            whole_number("max_halvings", self.max_halvings, 0, 20)
+        whole_number("max_halvings", self.max_halvings, 0, 20)
         if (target := self.target_acceptance) is not None and not 0 < non_negative("target_acceptance", target) < 1:
             raise InputError(f"target_acceptance must be between 0 and 1, not {self.target_acceptance!r}.")
 
@@ -48,8 +46,7 @@ class NUTS(Kernel):
                 f"NUTS needs a gradient, and this log density has none. {model.why_not_compiled or ''} "
                 'Give Model.from_log_density a gradient=, or use method="ensemble".'
             )
-        halvings = 4 if self.max_halvings is None else round(self.max_halvings)
-        return _core.Method.nuts(self.metric, self.target_acceptance, round(self.max_depth), halvings)
+        return _core.Method.nuts(self.metric, self.target_acceptance, round(self.max_depth), round(self.max_halvings))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,8 +121,6 @@ class Tempering(Kernel):
         inner = choose_kernel(self.kernel, model)
         if isinstance(inner, Tempering):
             raise InputError("Tempering goes around another kernel, not around itself.")
-        if isinstance(inner, NUTS) and inner.max_halvings is None:
-            inner = replace(inner, max_halvings=8)
         return inner.build(model).tempered(model.has_proper_prior)
 
 

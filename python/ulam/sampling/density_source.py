@@ -1,6 +1,5 @@
 """Chains on a model's log density, and the faults that are peculiar to them."""
 
-import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from ulam import _core
 from ulam.errors import InputError
-from ulam.kernels.standard import choose_kernel
+from ulam.kernels.standard import Slice, choose_kernel
 from ulam.sampling.columns import Columns
 from ulam.sampling.source import Reports
 from ulam.sampling.verdict import LEAST_ESS, Findings, Mixing, Statistics
@@ -18,6 +17,11 @@ if TYPE_CHECKING:
     from ulam import Model
 
 MOST_RESTARTS = 6
+# A fitted metric makes the natural step about 1. One this short means that gradients do not describe the density.
+FUTILE_STEP = 0.01
+MOST_SLICED = 100
+# The share of trajectories in which a divergence may have to be mended.
+MOST_MENDED, MOST_MENDED_IF_SLOW = 0.005, 0.001
 
 
 class DensitySource:
@@ -32,7 +36,9 @@ class DensitySource:
         self._kernel, self._warmup, self._seed = kernel.build(model), warmup, seed
         self._starts = model.starting_points(chains, seed, init=init)
         self._may_restart = init is None and warmup != 0
+        self._may_switch = method == "auto" and warmup != 0 and model.density.dimension <= MOST_SLICED
         self._restarted: set[int] = set()
+        self._notes = list(model.warnings)
 
     def chains(self) -> list[_core.Chain]:
         return [self._chain(start) for start in self._starts]
@@ -41,18 +47,29 @@ class DensitySource:
         return _core.Chain.on_density(self.model.density, self._kernel, start.tolist(), self._warmup)
 
     def review_warm_up(self, run: _core.Run, warm_up: Callable[[], None]) -> None:
+        steps = [report.get("step_size", [1])[0] for report in run.reports()]
+        if self._may_switch and self.method == "nuts" and np.median(steps) < FUTILE_STEP:
+            self.method, self._kernel = "slice", Slice().build(self.model)
+            self._notes.append("NUTS made no headway, as happens where the density has jumps, so slices were used.")
+            for index, chain in enumerate(self.chains()):
+                run.replace(index, chain)
+            warm_up()
+        self._restart_lost_chains(run, warm_up)
+
+    def _restart_lost_chains(self, run: _core.Run, warm_up: Callable[[], None]) -> None:
         """Starts afresh any chain that sits in a local mode with no mass to speak of.
 
         It must find the better mode unaided. Copying the best chain would hide that the search is a matter of luck.
         """
-        dimension = self.model.density.dimension
-        # A chain's log density varies by sqrt(dimension / 2), and its volume is only roughly known.
-        margin = 12 + 4 * math.sqrt(dimension) + 0.2 * dimension
         for attempt in range(1, 1 + MOST_RESTARTS * self._may_restart):
-            log_masses = [
-                report["log_density"][0] + report.get("log_volume", [math.nan])[0] for report in run.reports()
-            ]
-            lost = [chain for chain, log_mass in enumerate(log_masses) if log_mass < max(log_masses) - margin]
+            reports = run.reports()
+            if "log_volume" not in reports[0]:
+                return
+            recent = np.array([report["warmup_log_densities"] for report in reports])
+            log_masses = np.median(recent, axis=1) + [report["log_volume"][0] for report in reports]
+            # The volume is only roughly known, and less so the more the log density varies, as it does in a funnel.
+            margin = 10 + 0.2 * self.model.density.dimension + 6 * recent[log_masses.argmax()].std()
+            lost = np.flatnonzero(log_masses < log_masses.max() - margin).tolist()
             if not lost:
                 return
             starts = self.model.starting_points(len(self._starts), (self._seed + attempt * 0x9E3779B97F4A7C15) % 2**64)
@@ -67,25 +84,29 @@ class DensitySource:
         records = self.model.density.record(np.random.default_rng(0).uniform(-1, 1, (3, self.model.density.dimension)))
         return np.asarray(np.isclose(records, records[0], rtol=1e-14, atol=0).all(axis=0))
 
+    def divergences(self, reports: Reports, mixing: Mixing) -> int:
+        """A mended divergence biases nothing, but many of them are the mark of a neck that no step can reach."""
+        unmended, mended, end, start = (
+            int(sum(report[name][0] for report in reports))
+            for name in ("divergences", "rescues", "iterations", "warmup")
+        )
+        # Under tempering one step size serves modes of every width, so mending is routine.
+        share = MOST_MENDED if mixing.reaches(LEAST_ESS) else MOST_MENDED_IF_SLOW
+        is_routine = self.method == "tempering" or mended <= share * (end - start)
+        return unmended + (0 if is_routine else mended)
+
     def findings(self, reports: Reports, mixing: Mixing) -> Findings:
         def total(name: str) -> int:
             return int(sum(report[name][0] for report in reports))
 
-        found = Findings(self._improper(reports, mixing), list(self.model.warnings))
-        steps, is_poor = total("iterations") - total("warmup"), not mixing.reaches(LEAST_ESS)
-        narrow = (
-            "This happens in a funnel: where x ~ normal(mu, tau) and tau can be small, write z ~ normal(0, 1) and "
-            "x = mu + tau * z. Otherwise try method=ulam.kernels.NUTS(max_halvings=12)."
-        )
-        if divergences := total("divergences"):
+        found = Findings(self._improper(reports, mixing), list(self._notes))
+        steps = total("iterations") - total("warmup")
+        if divergences := self.divergences(reports, mixing):
             found.faults.append(
                 f"There were divergences in {divergences:,} of {steps:,} trajectories, so the chains may miss a "
-                f"narrow part of the posterior. {narrow}"
-            )
-        elif total("rescues") > (0 if is_poor else steps / 200):
-            found.notes.append(
-                f"Divergences in {total('rescues'):,} of {steps:,} trajectories were mended with shorter steps: "
-                f"parts of the posterior are much narrower than the rest. {narrow}"
+                "narrow part of the posterior. This happens in a funnel: where x ~ normal(mu, tau) and tau can be "
+                "small, write z ~ normal(0, 1) and x = mu + tau * z. Otherwise try shorter steps, with "
+                "method=ulam.kernels.NUTS(target_acceptance=0.99)."
             )
         if total("cut_short") > steps / 4:
             found.notes.append(
@@ -116,13 +137,10 @@ class DensitySource:
         runaway = parameters & (np.maximum(-statistics["min"], statistics["max"]) > 1e200)
         names = [self.columns.labels[column] for column in np.flatnonzero(runaway)]
         if not names and not mixing.reaches(LEAST_ESS):
-            names = self._flat_coordinates(np.array([report["position"] for report in reports]))
+            positions = np.array([report["position"] for report in reports])
+            names = self._flat_coordinates(positions) or self._ridge_coordinates(positions, mixing)
         if not names:
-            with np.errstate(all="ignore"):
-                wandering = parameters & (mixing.ess < 20) & (statistics["q95"] - statistics["q5"] > 1e5)
-            if not wandering.any() or any(report["cut_short"][0] < report["draws"][0] / 4 for report in reports):
-                return []
-            names = [self.columns.labels[column] for column in np.flatnonzero(wandering)]
+            return []
         return [
             f"The posterior seems improper: the density does not fall off along {', '.join(names[:4])}, so no number "
             "of draws would converge. Use proper priors, and check that the data inform every parameter."
@@ -141,3 +159,11 @@ class DensitySource:
             if (log_densities >= log_densities[0] - 1).all():
                 flat.append(self.model.coordinate_names[coordinate])
         return flat
+
+    def _ridge_coordinates(self, positions: NDArray[np.float64], mixing: Mixing) -> list[str]:
+        """Those in which the chains have wandered very far apart, with no valley between them as between modes."""
+        far = np.flatnonzero(np.ptp(positions, axis=0) > 1e5)
+        if mixing.least_ess > 20 or not far.size:
+            return []
+        *ends, middle = self.model.density.log_terms(np.vstack([positions, positions.mean(axis=0)])).sum(axis=1)
+        return [self.model.coordinate_names[coordinate] for coordinate in far] if middle > min(ends) - 10 else []

@@ -30,6 +30,7 @@ class Posterior(Result):
     model: Any
     """The model that was sampled. It is None for draws from elsewhere, and after pickling if it cannot be pickled."""
     thin: int
+    divergences: int
     _columns: Columns
     _values: NDArray[np.float64]
     """By chain, draw and column."""
@@ -54,6 +55,7 @@ class Posterior(Result):
             why_not_compiled=None,
             model=None,
             thin=1,
+            divergences=0,
             _columns=columns,
             _values=values,
             _trace=None,
@@ -84,10 +86,6 @@ class Posterior(Result):
     def acceptance(self) -> float:
         """The mean chance of accepting a proposal."""
         return float(np.mean(self.chain_stats.get("acceptance", np.nan)))
-
-    @property
-    def divergences(self) -> int:
-        return int(np.sum(self.chain_stats.get("divergences", 0)))
 
     @property
     def nan_proposals(self) -> int:

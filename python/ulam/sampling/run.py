@@ -10,7 +10,7 @@ from ulam.progress import Report
 from ulam.sampling.memory import TRACED
 from ulam.sampling.posterior import Posterior
 from ulam.sampling.source import Source
-from ulam.sampling.verdict import LEAST_ESS, Mixing
+from ulam.sampling.verdict import LEAST_ESS, Findings, Mixing
 
 DEFAULT_DRAWS = 1000
 # Left to itself, a run goes on for up to 2 ** this times as long, to reach twice the least effective size.
@@ -50,10 +50,11 @@ class Sampling:
         self.draw(draws)
         for doublings_left in range(MOST_DOUBLINGS, 0, -1):
             mixing = self._judge()
-            is_hopeless = mixing.least_ess * 2**doublings_left < 0.75 * LEAST_ESS or self._trace[..., 2].any()
-            if mixing.reaches(2 * LEAST_ESS) or is_hopeless:
+            is_hopeless = mixing.least_ess * 2**doublings_left < 0.75 * LEAST_ESS
+            if mixing.reaches(2 * LEAST_ESS) or is_hopeless or self._source.divergences(self._run.reports(), mixing):
                 return
             for values, trace in zip(self._values, self._trace, strict=True):
+                trace[1::2, 2] = np.maximum(trace[::2, 2], trace[1::2, 2])
                 values[: draws // 2], trace[: draws // 2] = values[1::2], trace[1::2]
             self._run.thin_out()
             self._thin *= 2
@@ -86,8 +87,12 @@ class Sampling:
             self._values, self._trace = self._values[:, :draws].copy(), self._trace[:, :draws].copy()
             self._mixing = None
         mixing = self._judge()
-        general = mixing.findings(self._values.shape[1])
-        particular = source.findings(reports, mixing) if self._values.shape[1] >= 4 else type(general)()
+        # The divergences that were mended are marked only if they count.
+        divergences = source.divergences(reports, mixing)
+        counts_mended = divergences > sum(report["divergences"][0] for report in reports)
+        self._trace[..., 2] = self._trace[..., 2] >= (1 if counts_mended else 2)
+        general = mixing.findings(self._values.shape[1], is_tempered=source.method == "tempering")
+        particular = source.findings(reports, mixing) if self._values.shape[1] >= 4 else Findings()
         faults = [*particular.faults, *general.faults, *self._faults]
         stopped = [f"The run was stopped after {self._values.shape[1]:,} draws of each chain."] * was_interrupted
         posterior_type: type[Posterior] = getattr(source.model, "posterior_type", Posterior)
@@ -99,6 +104,7 @@ class Sampling:
             why_not_compiled=source.why_not_compiled,
             model=source.model,
             thin=self._thin,
+            divergences=divergences,
             _columns=source.columns,
             _values=self._values,
             _trace=self._trace,

@@ -30,5 +30,8 @@ class Source(Protocol):
     def fixed_columns(self, statistics: Statistics) -> NDArray[np.bool_] | None:
         """The elements of parameters that cannot vary."""
 
+    def divergences(self, reports: Reports, mixing: Mixing) -> int:
+        """Those that count against the result."""
+
     def findings(self, reports: Reports, mixing: Mixing) -> Findings:
         """What is wrong that the draws alone do not show."""

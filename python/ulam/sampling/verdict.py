@@ -52,10 +52,10 @@ class Mixing:
     def reaches(self, ess: float) -> bool:
         return self.least_ess >= ess and not self.apart.any()
 
-    def findings(self, draws: int) -> Findings:
+    def findings(self, draws: int, *, is_tempered: bool = False) -> Findings:
         if draws < 4:
             return Findings([f"With {draws} draws in each chain, nothing can be checked. Ask for more draws."])
-        return Findings([*self._stuck(), *self._apart(), *self._slow()], self._heavy_tails())
+        return Findings([*self._stuck(), *self._apart(is_tempered), *self._slow()], self._heavy_tails())
 
     def _stuck(self) -> list[str]:
         if not (stuck := np.flatnonzero(self.stuck)).size:
@@ -67,13 +67,13 @@ class Mixing:
             "undefined. Look for a spike or a jump in the log density there, and try another start with init=."
         ]
 
-    def _apart(self) -> list[str]:
+    def _apart(self, is_tempered: bool) -> list[str]:
         if not (apart := self._worst_first(self.apart, -self.statistics["r_hat"])).size:
             return []
         r_hat = self.statistics["r_hat"][apart[0]]
         advice = (
             'The posterior may have several modes: look at .plot("trace"), and try method="tempering".'
-            if r_hat > 1.2
+            if r_hat > 1.2 and not is_tempered
             else 'They may not have settled: look at .plot("trace"), and try more draws or a longer warmup.'
         )
         return [f"The chains disagree about {self.columns.listed(apart)} (R-hat {r_hat:.2f}). {advice}"]

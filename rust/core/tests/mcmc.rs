@@ -80,7 +80,7 @@ impl DensityEvaluator for Correlated {
 }
 
 fn methods() -> Vec<(&'static str, Arc<dyn Method>)> {
-    let nuts = Arc::new(Nuts { shape: Shape::Auto, target_acceptance: None, max_depth: 10, max_halvings: 4 });
+    let nuts = Arc::new(Nuts { shape: Shape::Auto, target_acceptance: None, max_depth: 10, max_halvings: 8 });
     let free = |family| Arc::new(GradientFree { family, steps: None });
     vec![
         ("nuts", nuts.clone()),

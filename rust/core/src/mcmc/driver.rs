@@ -14,7 +14,7 @@ use crate::runtime::Runtime;
 /// Chains take turns of this length, so that all have draws to show when a run is stopped.
 const TURN: Duration = Duration::from_millis(200);
 
-/// What is kept beside each draw: the log density, the energy and the number of divergences.
+/// What is kept beside each draw: the log density, the energy, and 2 after a divergence or 1 after a mended one.
 pub const TRACED: usize = 3;
 
 pub struct Run {
@@ -104,7 +104,8 @@ impl Member {
                 heart.count(1)?;
             }
             walk.record(&mut output.draws[self.draws * width..][..width])?;
-            output.trace[self.draws] = [steps.log_density, steps.energy, steps.divergences as f64];
+            let trouble = if steps.divergences > 0 { 2.0 } else { f64::from(steps.rescues > 0) };
+            output.trace[self.draws] = [steps.log_density, steps.energy, trouble];
             self.totals.append(steps);
             self.iteration += thin;
             self.draws += 1;

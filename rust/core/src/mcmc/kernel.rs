@@ -1,5 +1,6 @@
 //! Kernels on a log density, the tuners that make them, and the chain that runs one after the other.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::chain::{Chain, Heart, Report, Transition, Walk};
@@ -7,6 +8,8 @@ use super::target::{Point, Tally, Target};
 use crate::random::Stream;
 use crate::target::{LogDensity, LogTerms};
 use crate::{Result, refuse};
+
+const RECENT: usize = 50;
 
 /// A move that leaves the target invariant. It changes nothing of itself but scratch space and counts.
 pub trait Kernel: Send {
@@ -44,6 +47,8 @@ struct State {
     tuner: Option<Box<dyn Tuner>>,
     kernel: Option<Box<dyn Kernel>>,
     warm_up_evaluations: u64,
+    /// The log densities of the last steps of warm-up.
+    recent: VecDeque<f64>,
 }
 
 struct DensityWalk<'a> {
@@ -56,7 +61,8 @@ impl DensityChain {
         let tuner = Some(method.tuner(start.len(), warm_up));
         let terms = LogTerms { prior: f64::NAN, likelihood: f64::NAN };
         let point = Point { position: start, terms, gradient: vec![], gradient_at: None };
-        let state = State { point, has_started: false, tuner, kernel: None, warm_up_evaluations: 0 };
+        let state =
+            State { point, has_started: false, tuner, kernel: None, warm_up_evaluations: 0, recent: VecDeque::new() };
         Self { density, tally: Tally::default(), state }
     }
 }
@@ -69,11 +75,11 @@ impl Chain for DensityChain {
     }
 
     fn report(&self) -> Report {
-        let State { point, kernel, warm_up_evaluations, .. } = &self.state;
+        let State { point, kernel, warm_up_evaluations, recent, .. } = &self.state;
         let mut report = kernel.as_ref().map_or_else(Vec::new, |kernel| kernel.report());
         report.extend([
             ("position", point.position.clone()),
-            ("log_density", vec![point.terms.prior + point.terms.likelihood]),
+            ("warmup_log_densities", recent.iter().copied().collect()),
             ("evaluations", vec![(warm_up_evaluations + self.tally.evaluations) as f64]),
             ("warmup_evaluations", vec![*warm_up_evaluations as f64]),
             ("nans", vec![self.tally.nans as f64]),
@@ -95,6 +101,8 @@ impl Walk for DensityWalk<'_> {
         }
         if let Some(tuner) = state.tuner.as_mut().filter(|tuner| !tuner.is_done()) {
             tuner.step(&mut state.point, target, random)?;
+            state.recent.truncate(RECENT - 1);
+            state.recent.push_front(target.log_density(state.point.terms));
         }
         if let Some(tuner) = state.tuner.take_if(|tuner| tuner.is_done()) {
             state.kernel = Some(tuner.freeze());

@@ -9,6 +9,8 @@ use crate::target::LogTerms;
 
 /// A step over which the energy varies by more than this is halved.
 const TOLERANCE: f64 = 3.0;
+/// A step that still meets zero density after this many halvings has met the edge of the support.
+const HALVINGS_AT_WALL: u32 = 3;
 /// An error in the energy that no sound trajectory makes.
 pub const DIVERGENT: f64 = 1000.0;
 
@@ -61,8 +63,6 @@ pub struct Stride {
     pub halvings: u32,
     /// How far the energy varied when the step was taken whole.
     pub first_error: f64,
-    /// Whether it diverged whole, and nothing but the finest pieces could mend that, if they did.
-    pub is_divergent: bool,
     /// Whether the step back would be halved as often. If not, the trajectory must end before this step.
     pub is_reversible: bool,
 }
@@ -123,17 +123,19 @@ impl Integrator {
         self.origin.copy_from(phase);
         let first_error = self.leapfrogs(phase, sign, 0, target)?;
         let (mut halvings, mut error) = (0, first_error);
-        while error > TOLERANCE && halvings < self.max_halvings {
+        let is_final =
+            |halvings: u32, error: f64| error <= TOLERANCE || (halvings >= HALVINGS_AT_WALL && error.is_infinite());
+        while !is_final(halvings, error) && halvings < self.max_halvings {
             halvings += 1;
             phase.copy_from(&self.origin);
             error = self.leapfrogs(phase, sign, halvings, target)?;
         }
         let mut is_reversible = error <= DIVERGENT;
         for fewer in (0..halvings).rev() {
-            is_reversible = is_reversible && self.leapfrogs(&mut phase.clone(), -sign, fewer, target)? > TOLERANCE;
+            is_reversible =
+                is_reversible && !is_final(fewer, self.leapfrogs(&mut phase.clone(), -sign, fewer, target)?);
         }
-        let is_divergent = first_error > DIVERGENT && halvings == self.max_halvings;
-        Ok(Stride { halvings, first_error, is_divergent, is_reversible })
+        Ok(Stride { halvings, first_error, is_reversible })
     }
 
     /// Takes a step in `2^halvings` pieces, and returns the range of the energy, which is the same in either direction.

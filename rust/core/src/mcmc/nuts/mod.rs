@@ -111,8 +111,13 @@ impl NutsTuner {
             }
         }
         // The longer the trajectories, the more there is to gain, and the less a short window can be trusted.
-        let is_nearly_normal = self.step_size.settled() > 0.6 && leapfrogs < 8.0 && self.widest < 1.5;
-        let needed = if leapfrogs < 24.0 { 200 } else { (2 * dimension).clamp(400, 800) };
+        let is_nearly_normal =
+            self.step_size.settled() > 0.6 && leapfrogs < 8.0 && self.widest < if window < 100 { 1.2 } else { 1.5 };
+        let needed = match leapfrogs {
+            ..24.0 => 200,
+            ..64.0 => (2 * dimension).clamp(200, 800),
+            _ => (2 * dimension).clamp(400, 800),
+        };
         self.schedule.next_window(is_nearly_normal || window >= needed);
         self.positions = Window::new(dimension, self.schedule.window);
         self.gradients = self.positions.clone();

@@ -121,7 +121,7 @@ impl NutsKernel {
             let phase = &mut self.ends[end];
             let stride = if self.is_falling {
                 self.integrator.leapfrogs(phase, sign, 0, target)?;
-                Stride { halvings: 0, first_error: 0.0, is_divergent: false, is_reversible: true }
+                Stride { halvings: 0, first_error: 0.0, is_reversible: true }
             } else {
                 self.integrator.step(phase, sign, target)?
             };
@@ -171,7 +171,7 @@ impl Trip {
             // The edge of the support, reached in sound steps. Turning back there biases nothing.
             target.note_if_nan(phase.position(), terms);
             self.transition.walls = 1;
-        } else if error > DIVERGENT || stride.is_divergent {
+        } else if error > DIVERGENT {
             self.transition.divergences = 1;
         } else if stride.first_error > DIVERGENT {
             self.transition.rescues = 1;
