@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(abspath $(VENV))/bin
 SOURCES := $(shell find rust python -type f -not -name '*.so' -not -name '*.pyc') Cargo.toml Cargo.lock pyproject.toml
 
-.PHONY: run test lint format coverage-study benchmarks clean
+.PHONY: run test lint format coverage-study sampling-study sampling-benchmarks benchmarks clean
 
 run: build/installed
 	$(BIN)/ulam integrate "sin(x*y)" x=0:1 y=0:x --rtol 1e-6 --iterations
@@ -32,6 +32,20 @@ coverage-study: build/installed build/group-peers
 benchmarks: build/installed build/group-peers
 	PYTHONPATH=tests $(BIN)/python benchmarks/integration_speed.py
 	$(BIN)/python benchmarks/tracing.py
+
+sampling-study: build/installed build/group-test
+	PYTHONPATH=tests $(BIN)/python benchmarks/sampling_study.py
+
+sampling-benchmarks: build/installed build/group-test build/sampling-peers.json
+	$(BIN)/pip install --quiet emcee
+	PYTHONPATH=tests $(BIN)/python benchmarks/sampling_speed.py
+	$(BIN)/python benchmarks/sampling_tools.py
+
+# The peers pin their own versions of numba and NumPy, so they get an environment of their own.
+build/sampling-peers.json: benchmarks/sampling_peers.py benchmarks/sampling_data.py $(VENV)/pyvenv.cfg
+	$(PYTHON) -m venv build/peers
+	$(BIN)/pip --python build/peers/bin/python install --quiet --group sampling-peers
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 build/peers/bin/python benchmarks/sampling_peers.py
 
 clean:
 	rm -rf build dist target $(VENV)

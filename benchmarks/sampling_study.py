@@ -3,10 +3,10 @@
 import sys
 
 import numpy as np
-import posteriordb
-from chains import CALIBRATION_MODEL, KERNELS, calibration_p_value, false_alarm_rate, quietly
 
+import posteriordb
 import ulam
+from chains import CALIBRATION_MODEL, KERNELS, calibration_p_value, false_alarm_rate, quietly
 
 
 def calibration() -> bool:

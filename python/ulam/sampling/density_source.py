@@ -10,7 +10,7 @@ from ulam import _core
 from ulam.errors import InputError
 from ulam.kernels.standard import Slice, choose_kernel
 from ulam.sampling.columns import Columns
-from ulam.sampling.source import Reports
+from ulam.sampling.source import Reports, count_divergences, total
 from ulam.sampling.verdict import LEAST_ESS, Findings, Mixing, Statistics
 
 if TYPE_CHECKING:
@@ -20,8 +20,6 @@ MOST_RESTARTS = 6
 # A fitted metric makes the natural step about 1. One this short means that gradients do not describe the density.
 FUTILE_STEP = 0.01
 MOST_SLICED = 100
-# The share of trajectories in which a divergence may have to be mended.
-MOST_MENDED, MOST_MENDED_IF_SLOW = 0.005, 0.001
 
 
 class DensitySource:
@@ -62,15 +60,7 @@ class DensitySource:
         It must find the better mode unaided. Copying the best chain would hide that the search is a matter of luck.
         """
         for attempt in range(1, 1 + MOST_RESTARTS * self._may_restart):
-            reports = run.reports()
-            if "log_volume" not in reports[0]:
-                return
-            recent = np.array([report["warmup_log_densities"] for report in reports])
-            log_masses = np.median(recent, axis=1) + [report["log_volume"][0] for report in reports]
-            # The volume is only roughly known, and less so the more the log density varies, as it does in a funnel.
-            margin = 10 + 0.2 * self.model.density.dimension + 6 * recent[log_masses.argmax()].std()
-            lost = np.flatnonzero(log_masses < log_masses.max() - margin).tolist()
-            if not lost:
+            if not (lost := self._lost_chains(run.reports())):
                 return
             starts = self.model.starting_points(len(self._starts), (self._seed + attempt * 0x9E3779B97F4A7C15) % 2**64)
             for chain in lost:
@@ -78,42 +68,38 @@ class DensitySource:
             self._restarted.update(lost)
             warm_up()
 
+    @np.errstate(all="ignore")
+    def _lost_chains(self, reports: Reports) -> list[int]:
+        if "log_volume" not in reports[0]:
+            return []
+        recent = np.array([report["warmup_log_densities"] for report in reports])
+        log_masses = np.median(recent, axis=1) + [report["log_volume"][0] for report in reports]
+        # The volume is only roughly known, and less so the more the log density varies, as it does in a funnel.
+        margin = 10 + 0.2 * self.model.density.dimension + 6 * recent[log_masses.argmax()].std()
+        return [chain for chain, log_mass in enumerate(log_masses) if log_mass < log_masses.max() - margin]
+
     def fixed_columns(self, statistics: Statistics) -> NDArray[np.bool_] | None:
         if not (self.columns.mask(self.columns.parameters) & ~np.isnan(statistics["frozen_chain"])).any():
             return None
         records = self.model.density.record(np.random.default_rng(0).uniform(-1, 1, (3, self.model.density.dimension)))
         return np.asarray(np.isclose(records, records[0], rtol=1e-14, atol=0).all(axis=0))
 
-    def divergences(self, reports: Reports, mixing: Mixing) -> int:
-        """A mended divergence biases nothing, but many of them are the mark of a neck that no step can reach."""
-        unmended, mended, end, start = (
-            int(sum(report[name][0] for report in reports))
-            for name in ("divergences", "rescues", "iterations", "warmup")
-        )
-        # Under tempering one step size serves modes of every width, so mending is routine.
-        share = MOST_MENDED if mixing.reaches(LEAST_ESS) else MOST_MENDED_IF_SLOW
-        is_routine = self.method == "tempering" or mended <= share * (end - start)
-        return unmended + (0 if is_routine else mended)
-
     def findings(self, reports: Reports, mixing: Mixing) -> Findings:
-        def total(name: str) -> int:
-            return int(sum(report[name][0] for report in reports))
-
         found = Findings(self._improper(reports, mixing), list(self._notes))
-        steps = total("iterations") - total("warmup")
-        if divergences := self.divergences(reports, mixing):
+        steps = total(reports, "iterations") - total(reports, "warmup")
+        if divergences := count_divergences(self, reports, mixing):
             found.faults.append(
                 f"There were divergences in {divergences:,} of {steps:,} trajectories, so the chains may miss a "
                 "narrow part of the posterior. This happens in a funnel: where x ~ normal(mu, tau) and tau can be "
                 "small, write z ~ normal(0, 1) and x = mu + tau * z. Otherwise try shorter steps, with "
                 "method=ulam.kernels.NUTS(target_acceptance=0.99)."
             )
-        if total("cut_short") > steps / 4:
+        if (cut_short := total(reports, "cut_short")) > steps / 4:
             found.notes.append(
-                f"{total('cut_short') / steps:.0%} of the trajectories were cut off at the greatest length, which is "
+                f"{cut_short / steps:.0%} of the trajectories were cut off at the greatest length, which is "
                 "slow. Some parameters may be determined only in combination: reparameterise, or tighten their priors."
             )
-        if nans := total("nans"):
+        if nans := total(reports, "nans"):
             position = next(report["first_nan"] for report in reports if report["first_nan"])
             found.notes.append(
                 f"The log density was NaN or +inf at {nans:,} proposals, which were rejected as if it were -inf. "
@@ -130,6 +116,7 @@ class DensitySource:
             )
         return found
 
+    @np.errstate(all="ignore")
     def _improper(self, reports: Reports, mixing: Mixing) -> list[str]:
         """Looks for parameters that have run away, which only a density that does not fall off allows."""
         statistics, parameters = mixing.statistics, self.columns.mask(self.columns.parameters)

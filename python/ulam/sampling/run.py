@@ -9,7 +9,7 @@ from ulam.errors import InputError
 from ulam.progress import Report
 from ulam.sampling.memory import TRACED
 from ulam.sampling.posterior import Posterior
-from ulam.sampling.source import Source
+from ulam.sampling.source import Source, count_divergences, total
 from ulam.sampling.verdict import LEAST_ESS, Findings, Mixing
 
 DEFAULT_DRAWS = 1000
@@ -51,7 +51,11 @@ class Sampling:
         for doublings_left in range(MOST_DOUBLINGS, 0, -1):
             mixing = self._judge()
             is_hopeless = mixing.least_ess * 2**doublings_left < 0.75 * LEAST_ESS
-            if mixing.reaches(2 * LEAST_ESS) or is_hopeless or self._source.divergences(self._run.reports(), mixing):
+            if (
+                mixing.reaches(2 * LEAST_ESS)
+                or is_hopeless
+                or count_divergences(self._source, self._run.reports(), mixing)
+            ):
                 return
             for values, trace in zip(self._values, self._trace, strict=True):
                 trace[1::2, 2] = np.maximum(trace[::2, 2], trace[1::2, 2])
@@ -88,8 +92,8 @@ class Sampling:
             self._mixing = None
         mixing = self._judge()
         # The divergences that were mended are marked only if they count.
-        divergences = source.divergences(reports, mixing)
-        counts_mended = divergences > sum(report["divergences"][0] for report in reports)
+        divergences = count_divergences(source, reports, mixing)
+        counts_mended = divergences > total(reports, "divergences")
         self._trace[..., 2] = self._trace[..., 2] >= (1 if counts_mended else 2)
         general = mixing.findings(self._values.shape[1], is_tempered=source.method == "tempering")
         particular = source.findings(reports, mixing) if self._values.shape[1] >= 4 else Findings()
@@ -116,7 +120,7 @@ class Sampling:
         self._mixing = None
         report, relay = self._report, None
         if report is not None:
-            before = int(sum(chain["iterations"][0] for chain in self._run.reports()))
+            before = total(self._run.reports(), "iterations")
 
             def relay(done: int, _: int) -> None:
                 report(before + done, before + max(done, len(self._values) * expected_iterations))

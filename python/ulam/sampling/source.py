@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 
 from ulam import _core
 from ulam.sampling.columns import Columns
-from ulam.sampling.verdict import Findings, Mixing, Statistics
+from ulam.sampling.verdict import LEAST_ESS, Findings, Mixing, Statistics
 
 Reports: TypeAlias = list[dict[str, list[float]]]
 """What each chain says of itself, such as its step size."""
+
+# The share of trajectories in which a divergence may have to be mended.
+MOST_MENDED, MOST_MENDED_IF_SLOW = 0.005, 0.001
 
 
 class Source(Protocol):
@@ -30,8 +33,18 @@ class Source(Protocol):
     def fixed_columns(self, statistics: Statistics) -> NDArray[np.bool_] | None:
         """The elements of parameters that cannot vary."""
 
-    def divergences(self, reports: Reports, mixing: Mixing) -> int:
-        """Those that count against the result."""
-
     def findings(self, reports: Reports, mixing: Mixing) -> Findings:
         """What is wrong that the draws alone do not show."""
+
+
+def total(reports: Reports, name: str) -> int:
+    return int(sum(report[name][0] for report in reports))
+
+
+def count_divergences(source: Source, reports: Reports, mixing: Mixing) -> int:
+    """A mended divergence biases nothing, but many of them are the mark of a neck that no step can reach."""
+    mended, steps = total(reports, "rescues"), total(reports, "iterations") - total(reports, "warmup")
+    share = MOST_MENDED if mixing.reaches(LEAST_ESS) else MOST_MENDED_IF_SLOW
+    # Under tempering one step size serves modes of every width, so mending is routine.
+    is_routine = source.method == "tempering" or mended <= share * steps
+    return total(reports, "divergences") + (0 if is_routine else mended)

@@ -19,7 +19,8 @@ def as_text(labels: Sequence[str], statistics: Mapping[str, Any], most_rows: int
     """The summary, with each row rounded to its own uncertainty."""
     rows = [["", *HEADINGS]]
     rows += (
-        [labels[row], *_cells({name: statistics[name][row] for name in HEADINGS})] for row in _shown(labels, most_rows)
+        [labels[row], *_cells({name: float(statistics[name][row]) for name in HEADINGS})]
+        for row in _shown(labels, most_rows)
     )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
