@@ -41,6 +41,10 @@ UNIVARIATE = {
     "pareto(b, a)": stats.pareto(A, 0, B),
     "bernoulli(b)": stats.bernoulli(B),
     "bernoulli(logit=a - b)": stats.bernoulli(special.expit(A - B)),
+    "bernoulli(1 / (1 + exp(-b)))": stats.bernoulli(special.expit(B)),
+    "bernoulli(exp(b) / (exp(b) + 1))": stats.bernoulli(special.expit(B)),
+    "bernoulli(Phi(b))": stats.bernoulli(special.ndtr(B)),
+    "bernoulli(1 - exp(-b))": stats.bernoulli(-math.expm1(-B)),
     "binomial(12, b)": stats.binom(12, B),
     "binomial(12, logit=b)": stats.binom(12, special.expit(B)),
     "beta_binomial(12, a, b)": stats.betabinom(12, A, B),
@@ -97,6 +101,7 @@ def p_value(draws, cdf, *, discrete):
 def test_every_family_is_tested():
     tested = {family_named(call.split("(")[0]) for call in UNIVARIATE}
     others = {"dirichlet", "multivariate_normal", "lkj", "wishart", "inverse_wishart", "mixture", "flat"}
+    others |= {"multinomial"}
     assert {family.names[0] for family in set(FAMILIES) - tested} == others
 
 
@@ -228,6 +233,7 @@ def test_mixtures(call, parts):
 COV = np.array([[A, B, 0], [B, 1, 0.2], [0, 0.2, 3]])
 COV_TEXT = "[[a, b, 0], [b, 1, 0.2], [0, 0.2, 3]]"
 MULTIVARIATE = {
+    "multinomial(9, [b / 2, b / 2, 1 - b])": stats.multinomial(9, [B / 2, B / 2, 1 - B]),
     "dirichlet([a, b, 1])": stats.dirichlet([A, B, 1]),
     f"multivariate_normal([a, 0, b], {COV_TEXT})": stats.multivariate_normal([A, 0, B], COV),
     f"multivariate_normal(b, cholesky=cholesky({COV_TEXT}))": stats.multivariate_normal([B] * 3, COV),
@@ -242,12 +248,37 @@ def test_distributions_of_arrays(call):
     theirs = oracle.rvs(3000, random_state=0)
     for y in [theirs[0]] + [theirs[:50]] * (theirs.ndim == 2):
         model = observing(call, y)
-        expected = sum(oracle.logpdf(row) for row in y.reshape(-1, *theirs.shape[1:]))
+        expected = sum(
+            (oracle.logpmf if is_discrete(call) else oracle.logpdf)(row) for row in y.reshape(-1, *theirs.shape[1:])
+        )
         assert model.log_density(VALUES) == pytest.approx(expected, rel=1e-11)
         assert_gradient_is_right(model, model.unconstrain(VALUES))
     ours = drawn(call, example=theirs[0])
     for direction in np.random.default_rng(0).normal(size=(4, theirs[0].size)):
-        assert stats.ks_2samp(*(x.reshape(len(x), -1) @ direction for x in (ours, theirs))).pvalue > 1e-4
+        assert stats.ks_2samp(*((x.reshape(len(x), -1) @ direction).round(9) for x in (ours, theirs))).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("link", ["Phi(a * 20)", "1 / (1 + exp(-a * 300))", "1 - exp(-exp(a + 3))"])
+def test_a_link_keeps_its_tail(link):
+    assert -2000 < observing(f"bernoulli({link})", [0, 1]).log_density(VALUES) < -200
+
+
+@pytest.mark.parametrize("rows", [2, 3, 200])
+def test_shares_that_differ_by_row(rows):
+    rng = np.random.default_rng(0)
+    data = {"x": rng.random(rows), "X": rng.random((rows, 2)), "k": rng.integers(0, 3, rows), "a": A}
+    text = """
+        b ~ flat()
+        x ~ mixture([b * x, 1 - b * x], normal(0, 1), normal(1, 1))
+        k ~ categorical(logit=[0, b * x, x])
+        k ~ categorical(softmax(X @ [[b, 0, 1], [a, b, 2]]))
+    """
+    model, x, chosen = ulam.Model(text, data=data), data["x"], (np.arange(rows), data["k"])
+    expected = np.log(B * x * stats.norm.pdf(x) + (1 - B * x) * stats.norm.pdf(x, 1))
+    expected += special.log_softmax(np.column_stack([0 * x, B * x, x]), 1)[chosen]
+    expected += special.log_softmax(data["X"] @ [[B, 0, 1], [A, B, 2]], 1)[chosen]
+    assert model.log_density({"b": B}) == pytest.approx(expected.sum(), rel=1e-12)
+    assert_gradient_is_right(model, np.array([B]))
 
 
 def test_a_mixture_of_multivariate_normals():

@@ -217,3 +217,27 @@ def test_what_a_loop_records():
     model = ulam.Model("a ~ flat()\nfor t in range(1, 6):\n    step = a * t\n    s[t] = step + 1")
     assert list(model.layout) == ["a", "s"]
     np.testing.assert_array_equal(model.constrain([2])["s"], [math.nan, 3, 5, 7, 9, 11])
+
+
+@pytest.mark.parametrize("n", [3, 12])
+@pytest.mark.parametrize("head", ["x = zeros(n)", "x[0] = 0", "x = ones(n); x[0] = 0"])
+def test_an_array_of_fixed_and_free_elements(head, n):
+    model = ulam.Model(f"{head}\nfor t in range(1, n):\n    x[t] ~ normal(x[t - 1], 1)", data={"n": n})
+    x = model.constrain(np.arange(1.0, n))["x"]
+    assert model.layout == {"x": (n,)} and x.tolist() == list(range(n))
+    assert model.log_density({"x": x}) == pytest.approx((n - 1) * stats.norm.logpdf(1))
+
+
+@pytest.mark.parametrize("n", [3, 12])
+@pytest.mark.parametrize("head", ["", "r = zeros(n)"])
+@pytest.mark.parametrize("between", ["", "for t in range(n):"])
+def test_assigned_elements_are_observed(head, between, n):
+    text = f"a ~ flat()\n{head}\nfor t in range(n):\n    r[t] = y[t] - a\n{between}\n    r[t] ~ normal(0, 1)"
+    model = ulam.Model(text, data=table(n))
+    assert model.parameters == ["a"]
+    assert model.log_density({"a": 0.5}) == pytest.approx(stats.norm.logpdf(table(n)["y"], 0.5).sum())
+
+
+def test_a_flat_parameter_may_be_given_its_prior_later():
+    model = ulam.Model("x ~ flat(size=9)\nfor t in range(9):\n    x[t] ~ normal(t, 1)")
+    assert model.density.log_terms(np.arange(9.0)[None])[0] == pytest.approx([9 * stats.norm.logpdf(0), 0])

@@ -371,3 +371,16 @@ def test_predictions_keep_what_is_conditioned_on():
     predicted = model.predict({"m": [[0.5]]}, seed=0)
     np.testing.assert_allclose(predicted["y"][0, 0], [Y[0], *(0.5 * Y[:-1])], atol=1e-8)
     assert list(predicted) == list(model.observed) == ["y", "log(x^2)"]
+
+
+def test_summaries_of_the_data_stay_as_they_were_for_new_data():
+    text = """
+        a ~ normal(mean(y), 10 * std(y), size=levels(site))
+        m = a[codes(site)] + (x - mean(x)) / std(x)
+        y ~ normal(m, 1)
+    """
+    model = ulam.Model(text, data={"x": X, "y": Y, "site": np.tile([7, 101], 100)})
+    predicted = model.predict({"a": [[[10, 20]]]}, data={"x": [5.0], "site": [101]})
+    assert predicted["m"].item() == pytest.approx(20 + (5 - X.mean()) / X.std())
+    with pytest.raises(ulam.InputError, match="hold 8"):
+        model.predict({"a": [[[10, 20]]]}, data={"x": [5.0], "site": [8]})

@@ -1,5 +1,6 @@
 """Operations on symbolic arrays that models need beyond those of formulas."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -34,13 +35,24 @@ def number_in(x: Expr) -> float | None:
     return None if values is None or values.ndim else float(values)
 
 
+def logit_in(x: Expr) -> Expr | None:
+    """The argument of the logistic function, if that is what x is, by name or written out."""
+    name, operands = made_by(x)
+    if name == "divide" and (below := made_by(operands[1]))[0] == "add":
+        for one, power in (below[1], below[1][::-1]):
+            if number_in(one) == 1 and (exponent := made_by(power))[0] == "exp":
+                is_inverse = number_in(operands[0]) == 1
+                return -exponent[1][0] if is_inverse else exponent[1][0] if operands[0].node == power.node else None
+    return operands[0] if name == "expit" else None
+
+
 def finite_log(x: Expr) -> Expr | None:
     """log x, if x is an exponential or the like, which need then never be taken, and so cannot underflow."""
     name, operands = made_by(x)
     if name == "exp":
         return operands[0]
-    if name == "expit":
-        return operands[0] - operands[0].apply("softplus")
+    if (logit := logit_in(x)) is not None:
+        return logit - logit.apply("softplus")
     if name == "multiply":
         for factor, rest in (operands, operands[::-1]):
             if (values := factor.values) is not None and (values > 0).all() and made_by(rest)[0] in ("exp", "expit"):
@@ -56,7 +68,13 @@ def log(x: Expr) -> Expr:
 def log_complement(x: Expr) -> Expr:
     """log(1 - x)."""
     name, operands = made_by(x)
-    return -operands[0].apply("softplus") if name == "expit" else (-x).apply("log1p")
+    if (logit := logit_in(x)) is not None:
+        return -logit.apply("softplus")
+    if name == "subtract" and number_in(operands[0]) == 1:
+        return log(operands[1])
+    if name == "exp" and (inner := made_by(operands[0]))[0] == "log_ndtr":
+        return (-inner[1][0]).apply("log_ndtr")
+    return (-x).apply("log1p")
 
 
 def log1mexp(x: Expr) -> Expr:
@@ -84,10 +102,6 @@ def lgamma(x: Expr) -> Expr:
     return x.apply("lgamma")
 
 
-def broadcast_to(x: Expr, shape: Shape) -> Expr:
-    return x if x.shape == shape else x.rearranged(lambda positions: np.broadcast_to(positions, shape))
-
-
 def concatenate(parts: Sequence[Expr], axis: int = 0) -> Expr:
     graph, sizes = parts[0].graph, [part.size for part in parts]
     joined = Expr(graph, graph.concat([part.node for part in parts], [sum(sizes)]))
@@ -99,15 +113,27 @@ def concatenate(parts: Sequence[Expr], axis: int = 0) -> Expr:
     return joined.rearranged(arrange)
 
 
+def side_by_side(parts: Sequence[Expr]) -> Expr:
+    """Arrays, broadcast to one shape, along a new last axis."""
+    shape = functools.reduce(Expr.__add__, parts).shape
+    return concatenate([part.broadcast(shape)[..., None] for part in parts], -1)
+
+
 def cumsum(x: Expr, axis: int = -1) -> Expr:
     if not -x.ndim <= axis < x.ndim:
         raise InputError(f"there is no axis {axis} in an array of shape {x.shape}")
     return Expr(x.graph, x.graph.cumulative_sum(x.node, axis % x.ndim))
 
 
+def log_total(x: Expr, axis: int) -> Expr:
+    """The logsumexp along an axis. A short last axis is taken column by column, which fills the lanes."""
+    if axis == -1 and x.ndim and 0 < x.shape[-1] <= 8:
+        return functools.reduce(lambda total, k: total.apply("logaddexp", x[..., k]), range(1, x.shape[-1]), x[..., 0])
+    return FUNCTIONS["logsumexp"](x, axis=lift(x.graph, float(axis)))
+
+
 def log_softmax(x: Expr, axis: int = -1) -> Expr:
-    total = FUNCTIONS["logsumexp"](x, axis=lift(x.graph, float(axis)))
-    return x - total.rearranged(lambda positions: np.expand_dims(positions, axis))
+    return x - log_total(x, axis).rearranged(lambda positions: np.expand_dims(positions, axis))
 
 
 def diagonal(matrix: Expr) -> Expr:

@@ -75,6 +75,8 @@ class _Builder:
         # In the order of their first statements.
         self.parameters: dict[str, Line] = {}
         self.derived: dict[str, Line] = {}
+        # The arrays that were made by zeros(n) or ones(n), and the pieces that those are in the pool.
+        self.blanks: dict[str, int] = {}
         self.piecewise: list[tuple[Block, Integers]] = []
         self.depth = self.statements_run = 0
         # How many more times the statement in hand is to run.
@@ -86,13 +88,19 @@ class _Builder:
         for name, line in self.parameters.items():
             with _placed(line):
                 structure.parameters[name] = self._final(name, may_have_gaps=False)
-        structure.derived = {name: self._final(name, may_have_gaps=True) for name in self.derived if name[0] != "_"}
+        structure.derived = {
+            name: self._final(name, may_have_gaps=True)
+            for name in self.derived
+            if name[0] != "_" and name not in self.parameters
+        }
         orders = {name: np.argsort(scope.cells(name).slots.ravel()) for name in {b.name for b, _ in self.piecewise}}
         for block, slots in self.piecewise:
             order, final = orders[block.name], scope.cells(block.name).slots.ravel()
             block.places = order[np.minimum(np.searchsorted(final, slots, sorter=order), len(order) - 1)]
             if (final[block.places] != slots).any():
-                raise self.parameters[block.name].error(f"an element of {block.name} gets a distribution twice")
+                raise self.parameters[block.name].error(
+                    f"an element of {block.name} gets a distribution or a value twice"
+                )
             if block.prior is not None:
                 block.prior.places = block.places
         structure.warnings = checks.review(structure, scope.data, self.parameters)
@@ -164,7 +172,7 @@ class _Builder:
         scope, assigned = self.scope, set()
         for inner in walk(line.body):
             target = inner.left.base_name
-            if target and inner.sign != "for" and (inner.sign != "~" or self._is_new(inner)):
+            if target and inner.sign != "for" and (inner.sign != "~" or not self._is_observed(target)):
                 assigned.add(target)
         scope.loop = loop = Loop(scope.pool, items, assigned)
         scope.values[name] = loop.item
@@ -178,6 +186,9 @@ class _Builder:
         scope.loop = None
         for finish in pending:
             finish()
+
+    def _is_observed(self, name: str) -> bool:
+        return name in self.unseen or self.scope.column(name) is not None
 
     def _for_all_passes(self, line: Line, prepare: Callable[[Loop | None], Callable[[], None]]) -> None:
         """`prepare` turns one pass into all of them, and returns what is then to be done."""
@@ -207,26 +218,29 @@ class _Builder:
         scope, name = self.scope, line.left.base_name
         if name is None:
             raise line.left.error(line.left.tree, "left of = goes a name, or elements of one")
-        if name in self.parameters:
+        is_whole = isinstance(line.left.tree, ast.Name)
+        if name in self.parameters and (is_whole or all(block.name != name for block, _ in self.piecewise)):
             raise InputError(f"{name} is a parameter, from line {self.parameters[name].number}; use another name")
         if name == "target" and name not in scope:
             raise InputError("to add to the log density, write target += ...")
         value = self._formula(line.right).build()
         if line.sign != "=":
             value = _UPDATES[line.sign](self._formula(line.left).build(), value)
-        is_whole = isinstance(line.left.tree, ast.Name)
         # What a loop assigns afresh in each pass has no one value to record.
         if not (is_whole and self.depth):
             self.derived.setdefault(name, line)
         if is_whole and scope.loop is None:
             scope.values[name] = value
+            self.blanks.pop(name, None)
+            if isinstance(tree := line.right.tree, ast.Call) and ast.unparse(tree.func).endswith(("zeros", "ones")):
+                self.blanks[name] = int(scope.cells(name).slots.flat[0] >> 32)
             return
         key = self._key(line, name)
         cells = scope.room_for(name, key, value.shape)
         shape = picked_shape(key, cells.slots.shape)
         if not checks.broadcasts(value.shape, shape) or (is_whole and value.shape != shape):
             raise InputError(f"a value of shape {value.shape} cannot be put in a place of shape {shape}")
-        value = arrays.broadcast_to(value, shape)
+        value = value.broadcast(shape)
         if scope.loop is None:
             cells.slots.flat[flat_positions(key, cells.slots.shape, 1).ravel()] = scope.pool.add(value).ravel()
         else:
@@ -240,12 +254,21 @@ class _Builder:
         return key
 
     def _is_new(self, line: Line) -> bool:
-        """Whether the left side of ~ is a parameter, or more elements of one."""
-        name = line.left.base_name
-        if name is None or name in self.unseen:
+        """Whether the left side of ~ is a parameter: a new name, or elements that have no value of their own yet."""
+        scope, name = self.scope, line.left.base_name
+        if name is None or name in self.unseen or name not in scope:
+            return name is not None and name not in self.unseen
+        value = scope.values.get(name)
+        if isinstance(line.left.tree, ast.Name) or not (
+            name in self.blanks or (isinstance(value, Cells) and value.grows)
+        ):
             return False
-        value = self.scope.values.get(name)
-        return name not in self.scope or (name in self.parameters and isinstance(value, Cells) and value.grows)
+        cells, key = scope.cells(name), self._key(line, name)
+        if scope.loop is not None and scope.loop.has_assigned(cells):
+            return False
+        cells.make_room(key)
+        slots = cells.slots.flat[flat_positions(key, cells.slots.shape, scope.loop.passes if scope.loop else 1).ravel()]
+        return bool(((slots == UNSET) | (slots >> 32 == self.blanks.get(name, UNSET))).any())
 
     def _distribute(self, line: Line) -> None:
         call = self._formula(line.right).call(line.right.tree)
@@ -263,10 +286,16 @@ class _Builder:
                 self.scope.values[name] = block.value
                 self._add_prior(line, block, call)
             self.parameters.setdefault(name, line)
-        elif name in self.parameters and isinstance(line.left.tree, ast.Name):
-            raise InputError(f"{name} already has a distribution, on line {self.parameters[name].number}")
+        elif name in self.parameters and not self._is_flat(name):
+            raise InputError(
+                f"{name} already has a distribution, on line {self.parameters[name].number}; it cannot have one twice"
+            )
         else:
             self._observe(line, call)
+
+    def _is_flat(self, name: str) -> bool:
+        """A name that is declared flat may be given its prior later, all at once or element by element."""
+        return any(s.name == name and isinstance(s.distribution, Flat) for s in self.structure.priors)
 
     def _declare_elements(self, line: Line, name: str, call: Call) -> None:
         scope, key, shape = self.scope, self._key(line, name), checks.value_shape(call)
@@ -275,7 +304,7 @@ class _Builder:
         if not checks.broadcasts(shape, picked):
             raise InputError(f"the left side has the shape {picked}, but the distribution has {shape}")
         positions = flat_positions(key, cells.slots.shape, scope.loop.passes if scope.loop else 1).ravel()
-        if (cells.slots.flat[positions] != UNSET).any() or len(np.unique(positions)) < len(positions):
+        if len(np.unique(positions)) < len(positions):
             raise InputError(f"an element of {name} would get a distribution twice")
         if (loop := scope.loop) is None:
             call.distribution.check()
@@ -341,10 +370,10 @@ class _Builder:
         density = distribution.log_density_anywhere(value)
         statement.log_density, statement.normalised = _log_density(call, value, density)
         statement.ordered = call.ordered
-        is_prior = (
-            value.values is None and statement.line.left.names() & self.scope.values.keys() <= self.parameters.keys()
-        )
-        is_prior = is_prior and not any(name in self.scope.data for name in statement.line.left.names())
+        left = statement.line.left
+        others = left.names() - self.parameters.keys()
+        is_prior = left.base_name in self.parameters or not any(name in self.scope for name in others)
+        is_prior = is_prior and value.values is None
         (self.structure.priors if is_prior else self.structure.likelihoods).append(statement)
 
     def _leave_unseen(self, line: Line, call: Call) -> None:
@@ -389,4 +418,4 @@ def _log_density(call: Call, value: Expr, density: Expr) -> tuple[Expr, bool]:
         # Like elements fall into each of their n! orders equally often.
         normalised = not distribution.rank and distribution.batch_shape[-1:] in ((), (1,))
         density = density + math.lgamma(shape[-1] + 1) / shape[-1] if normalised else density
-    return arrays.broadcast_to(density, shape), normalised
+    return density.broadcast(shape), normalised

@@ -91,6 +91,8 @@ def _what_it_gives(call: Call, shape: Shape, element: int) -> str:
     distribution = call.distribution
     if distribution.kind == "simplex":
         return f"{distribution.name} gives positive numbers that add up to 1"
+    if distribution.name == "multinomial":
+        return "multinomial gives counts that add up to its n"
     words = ("from", "up to") if distribution.closed else ("above", "below")
     ends = [end if end is None else end.values for end in distribution.limits()]
     limits = [

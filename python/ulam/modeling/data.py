@@ -47,6 +47,9 @@ class Data:
         self.used: dict[str, Column] = {}
         # For columns of text, the levels that an earlier model fixed.
         self.fixed_levels: dict[str, list[Any]] = {}
+        # What calls such as mean(x) gave, by their places in the text. New data keep those of the old.
+        self.summaries: dict[tuple[int, int], Floats | None] = {}
+        self.is_new = False
 
     @property
     def names(self) -> list[str]:

@@ -7,17 +7,20 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from ulam.errors import InputError, did_you_mean
 from ulam.language.formula import Formula, _is_condition
 from ulam.language.functions import CONSTANTS, FUNCTIONS
 from ulam.language.source import PlacedError
 from ulam.language.symbolic import Expr, known_integer, known_values, lift
 from ulam.modeling import arrays
-from ulam.modeling.arrays import Shape
+from ulam.modeling.arrays import Floats, Shape
 from ulam.modeling.cells import Cells
 from ulam.modeling.data import Column, why_text
 from ulam.modeling.distributions import Distribution, Flat, Mixture, Truncated, bind, family_named, find_family
 from ulam.modeling.distributions.continuous import Uniform
+from ulam.modeling.distributions.discrete import Categorical, Multinomial
 from ulam.modeling.distributions.multivariate import Dirichlet, Lkj
 from ulam.modeling.functions import MODEL_FUNCTIONS, distribution_function, shape_in
 from ulam.modeling.indexing import FromTheEnd, Item, Mask, key_of, pick
@@ -28,6 +31,7 @@ from ulam.modeling.syntax import Fragment
 # In a model, tau is far likelier to be a forgotten parameter than 2π.
 _CONSTANTS = {name: value for name, value in CONSTANTS.items() if name != "tau"}
 _CHAINED = {"sum": "add", "prod": "multiply", "logsumexp": "logaddexp"}
+_SUMMARIES = frozenset(["mean", "median", "var", "std", "sd", "min", "max", "levels", "codes"])
 _LONGEST_UNROLLED = 32
 
 
@@ -43,7 +47,7 @@ class Call:
 class ModelFormula(Formula):
     def __init__(self, source: Fragment, scope: Scope) -> None:
         super().__init__(source, scope.graph, {})
-        self.scope = scope
+        self.scope, self._start = scope, source.start
         # Whether a column of text may stand for its codes here.
         self.takes_text = False
 
@@ -119,6 +123,36 @@ class ModelFormula(Formula):
 
     def _call(self, node: ast.Call) -> Expr:
         function, name = self._function(node.func)
+        if name in _SUMMARIES and len(node.args) == 1:
+            return self._summary(node, name)
+        return self._applied(node, function, name)
+
+    def _summary(self, node: ast.Call, name: str) -> Expr:
+        """A summary of the data, as in `x - mean(x)`, is part of the model, and stays as it is for new data."""
+        place, data = (self._start, node.col_offset), self.scope.data
+        if (kept := data.summaries.get(place)) is not None and data.is_new:
+            return self._codes(node, kept) if name == "codes" else lift(self.graph, kept)
+        result = self._applied(node, *self._function(node.func))
+        if not data.is_new:
+            values = result.values
+            if name == "codes":
+                with self._reading_text(True):
+                    values = np.unique(known_values(self.value(node.args[0]), "the argument of codes"))
+            elif any(keyword.arg == "axis" and self.value(keyword.value).values != 0 for keyword in node.keywords):
+                values = None
+            # One that differs between the passes of a loop is about single rows.
+            earlier = data.summaries.get(place, values)
+            data.summaries[place] = values if earlier is values or _are_equal(earlier, values) else None
+        return result
+
+    def _codes(self, node: ast.Call, known: Floats) -> Expr:
+        with self._reading_text(True):
+            values = known_values(self.value(node.args[0]), "the argument of codes")
+        if (unknown := np.setdiff1d(values, known)).size:
+            raise InputError(f"the new data hold {unknown[0]:g}, which is not one of the model's groups")
+        return lift(self.graph, np.searchsorted(known, values))
+
+    def _applied(self, node: ast.Call, function: Callable[..., Expr], name: str) -> Expr:
         only = node.args[0] if len(node.args) == 1 else None
         if name == "levels" and only is not None and (column := self._text_column(only)) is not None:
             return lift(self.graph, len(column.levels or ()))
@@ -130,7 +164,7 @@ class ModelFormula(Formula):
             if items.ndim == 1 and 0 < len(items) <= _LONGEST_UNROLLED:
                 return functools.reduce(lambda total, item: total.apply(_CHAINED[name], item), items)
             return function(items)
-        with self._reading_text(name in ("len", "shape", "codes", "unique") or (self.takes_text and name == "max")):
+        with self._reading_text(name in ("len", "shape", "codes", "unique")):
             return super()._call(node)
 
     def _listcomp(self, node: ast.ListComp | ast.GeneratorExp) -> Expr:
@@ -196,7 +230,8 @@ class ModelFormula(Formula):
 
     def _distribution(self, node: ast.Call, name: str) -> Call:
         family = family_named(name)
-        keywords = {self.source.name(keyword.arg or "**"): self.build(keyword.value) for keyword in node.keywords}
+        build = self._shares if family in (Categorical, Multinomial) else self.build
+        keywords = {self.source.name(keyword.arg or "**"): build(keyword.value) for keyword in node.keywords}
         if "shape" in keywords and "shape" not in family.parameters:
             raise InputError("write size= in place of shape=")
         size = shape_in(keywords.pop("size")) if "size" in keywords else None
@@ -213,15 +248,21 @@ class ModelFormula(Formula):
         if family is Mixture:
             distribution: Distribution = self._mixture(node, keywords)
         else:
-            arguments = [self.build(argument) for argument in node.args]
+            arguments = [build(argument) for argument in node.args]
             if family is Lkj and size is not None and len(arguments) + len(keywords) == 1:
                 arguments, size = [lift(self.graph, size[-1]), *arguments], None
             if family is Dirichlet and len(arguments) == 1 and not arguments[0].ndim and size is not None:
-                arguments, size = [arrays.broadcast_to(arguments[0], size[-1:])], size[:-1]
+                arguments, size = [arguments[0].broadcast(size[-1:])], size[:-1]
             distribution = bind(family, arguments, keywords)
             if len(distribution.event_shape) < distribution.rank:
                 raise InputError(f"{name} takes a vector, or a number and size=")
         return Call(Truncated(distribution, *bounds) if is_bounded else distribution, size, ordered)
+
+    def _shares(self, node: ast.expr) -> Expr:
+        """In `[1 - w, w]` the items are the categories, even where each has a value for every row."""
+        if isinstance(node, ast.List) and node.elts and not isinstance(node.elts[0], ast.List):
+            return arrays.side_by_side([self.build(item) for item in node.elts])
+        return self.build(node)
 
     def _mixture(self, node: ast.Call, keywords: dict[str, Expr]) -> Mixture:
         if len(node.args) < 2 or keywords:
@@ -230,4 +271,8 @@ class ModelFormula(Formula):
         calls = [self.call(part) for part in (*listed, *node.args[2:])]
         if not calls or any(call.size or call.ordered for call in calls):
             raise InputError("size= and ordered= go on the mixture, which needs at least one component")
-        return Mixture(self.build(node.args[0]), [call.distribution for call in calls])
+        return Mixture(self._shares(node.args[0]), [call.distribution for call in calls])
+
+
+def _are_equal(first: Floats | None, second: Floats | None) -> bool:
+    return first is not None and second is not None and np.array_equal(first, second)

@@ -54,7 +54,7 @@ def _on_data(name: str, function: Callable[[arrays.Floats], object]) -> Callable
 MODEL_FUNCTIONS: dict[str, Callable[..., Expr]] = {
     "zeros": lambda size: lift(size.graph, np.zeros(shape_in(size))),
     "ones": lambda size: lift(size.graph, np.ones(shape_in(size))),
-    "full": lambda size, value: arrays.broadcast_to(value, shape_in(size)),
+    "full": lambda size, value: value.broadcast(shape_in(size)),
     "eye": _eye,
     "diag": _diag,
     "shape": lambda x: lift(x.graph, list(x.shape)),
@@ -68,6 +68,8 @@ MODEL_FUNCTIONS: dict[str, Callable[..., Expr]] = {
     "unique": _on_data("unique", np.unique),
     "levels": _on_data("levels", lambda values: len(np.unique(values))),
     "codes": _on_data("codes", lambda values: np.unique(values, return_inverse=True)[1]),
+    # In this form, a density can take its logarithm, and that of its complement, without underflow.
+    "ndtr": lambda x: x.apply("log_ndtr").apply("exp"),
     "log1mexp": arrays.log1mexp,
     "softmax": lambda x, *, axis=None: arrays.log_softmax(x, _axis(axis, -1)).apply("exp"),
     "log_softmax": lambda x, *, axis=None: arrays.log_softmax(x, _axis(axis, -1)),
@@ -75,7 +77,7 @@ MODEL_FUNCTIONS: dict[str, Callable[..., Expr]] = {
     "solve_triangular": lambda lower, right: arrays.solve_lower(lower, right),
 }
 MODEL_FUNCTIONS |= dict.fromkeys(["inv_logit", "invlogit", "sigmoid", "logistic"], FUNCTIONS["expit"])
-MODEL_FUNCTIONS |= {"Phi": FUNCTIONS["ndtr"], "identity": _eye, "sd": MODEL_FUNCTIONS["std"]}
+MODEL_FUNCTIONS |= {"Phi": MODEL_FUNCTIONS["ndtr"], "identity": _eye, "sd": MODEL_FUNCTIONS["std"]}
 
 
 def distribution_function(name: str) -> Callable[..., Expr] | None:
@@ -94,6 +96,6 @@ def distribution_function(name: str) -> Callable[..., Expr] | None:
         if x.shape[x.ndim - distribution.rank :] != distribution.event_shape:
             raise InputError(f"a value of this {distribution.name} has the shape {distribution.event_shape}")
         density = distribution.log_density_anywhere(x)
-        return arrays.broadcast_to(density, np.broadcast_shapes(density.shape, x.shape[: x.ndim - distribution.rank]))
+        return density.broadcast(np.broadcast_shapes(density.shape, x.shape[: x.ndim - distribution.rank]))
 
     return function

@@ -11,7 +11,6 @@ import numpy as np
 
 from ulam.errors import InputError
 from ulam.language.symbolic import Expr
-from ulam.modeling import arrays
 from ulam.modeling.arrays import Integers, Shape
 from ulam.modeling.cells import Cells, Key, Pool, flat_positions, picked_shape
 
@@ -67,12 +66,16 @@ class Loop:
 
     def stacked(self, x: Expr) -> Expr:
         values = self.varying(x)
-        return arrays.broadcast_to(x, (self.passes, *x.shape)) if values is None else values
+        return x.broadcast((self.passes, *x.shape)) if values is None else values
 
     def aligned(self, x: Expr, rank: int) -> Expr:
         """The values in a form that broadcasts against the passes and `rank` more axes."""
         values = self.varying(x)
         return x if values is None else values.reshape([self.passes, *[1] * (rank - x.ndim), *x.shape])
+
+    def has_assigned(self, cells: Cells) -> bool:
+        """Whether the body has so far given some of these elements a value by `=`."""
+        return any(access.cells is cells and access.needs is not None and not access.make for access in self._accesses)
 
     def read(self, cells: Cells, key: Key) -> Expr:
         writes = [access for access in self._accesses if access.cells is cells and access.needs is not None]

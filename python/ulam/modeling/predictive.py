@@ -162,4 +162,5 @@ def with_new_data(text: str, old: Data, new: Data, left_names: set[str]) -> tupl
     else:
         unseen = {name: old.used[name].values.shape for name in left_names & old.used.keys() - replaced.keys()}
         data = Data({name: column for name, column in (old.used | replaced).items() if name not in unseen})
+    data.summaries, data.is_new = old.summaries, True
     return builder.build(text, data, unseen), data

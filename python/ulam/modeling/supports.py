@@ -97,7 +97,7 @@ def _ordered(free: Expr, lower: Expr | None, upper: Expr | None) -> tuple[Expr, 
     if lower is not None and upper is not None:
         logs, width = _log_simplex(free), upper - lower
         shares = arrays.cumsum(logs[..., :-1].apply("exp"))
-        return lower + width * shares, [logs, arrays.broadcast_to(_log_width(width), free.shape)]
+        return lower + width * shares, [logs, _log_width(width).broadcast(free.shape)]
     if lower is not None:
         return _above(lower, arrays.cumsum(free.apply("exp"))), [free]
     if upper is not None:

@@ -39,9 +39,8 @@ def _log_choose(n: Expr, k: Expr) -> Expr:
 
 
 def _trials(successes: Expr, n: Expr, p: Expr) -> Expr:
-    name, operands = arrays.made_by(p)
-    if name == "expit":
-        return successes * operands[0] - n * operands[0].apply("softplus")
+    if (logit := arrays.logit_in(p)) is not None:
+        return successes * logit - n * logit.apply("softplus")
     return weighted(successes, log(p)) + weighted(n - successes, log_complement(p))
 
 
@@ -54,6 +53,11 @@ def draw_category(rng: Any, size: Shape, shares: Floats) -> Any:
 def log_shares(shares: Expr) -> Expr:
     """Their logarithms, once they are made to add up to 1."""
     return log(shares) - shares.reduce("sum", -1).apply("log")[..., None]
+
+
+def _log_sum_of(shares: Expr) -> Expr:
+    """It is NaN if a share is negative."""
+    return (shares.reduce("min", -1) >= 0).where(shares.reduce("sum", -1).apply("log"), math.nan)
 
 
 def choose(table: Expr, x: Expr) -> Expr:
@@ -176,13 +180,38 @@ class Categorical(Discrete):
         return super().limits()[0], lift(self.arguments[0].graph, self.arguments[0].shape[-1] - 1.0)
 
     def density(self, x: Expr, p: Expr) -> Expr:
-        return choose(log_shares(p), x)
+        if (logs := arrays.finite_log(p)) is None:
+            return choose(p, x).apply("log") - _log_sum_of(p)
+        name, operands = arrays.made_by(logs)
+        if name == "subtract" and operands[0].shape == p.shape and operands[1].shape[-1:] in ((), (1,)):
+            logs = operands[0]
+        return choose(logs, x) - arrays.log_total(logs, -1)
 
     def log_cdf(self, x: Expr, p: Expr) -> Expr:
         return choose(arrays.cumsum(p), x).apply("log") - p.reduce("sum", -1).apply("log")
 
     def draw(self, rng: Any, size: Shape, p: Floats) -> Any:
         return draw_category(rng, size, p)
+
+
+class Multinomial(Discrete):
+    names, rank = ("multinomial",), 1
+    parameters = {"n": COUNT, "p": SHARES}
+    keywords = other_names(n="trials") | dict(Categorical.keywords)
+
+    @property
+    def event_shape(self) -> Shape:
+        return self.arguments[1].shape[-1:]
+
+    def contains(self, x: Expr) -> Expr:
+        return super().contains(x) * (x.reduce("sum", -1) == self.arguments[0])[..., None]
+
+    def density(self, x: Expr, n: Expr, p: Expr) -> Expr:
+        terms = weighted(x, log(p)) - lgamma(x + 1.0)
+        return terms.reduce("sum", -1) + lgamma(n + 1.0) - n * p.reduce("sum", -1).apply("log")
+
+    def draw(self, rng: Any, size: Shape, n: Floats, p: Floats) -> Any:
+        return rng.multinomial(n.astype(np.int64), p / p.sum(-1, keepdims=True), size)
 
 
 class OrderedLogistic(Discrete):
@@ -214,4 +243,4 @@ class OrderedLogistic(Discrete):
         return ((location + rng.logistic(size=size))[..., None] > cutpoints).sum(-1)
 
 
-DISCRETE = [Bernoulli, Binomial, BetaBinomial, Poisson, NegativeBinomial, Categorical, OrderedLogistic]
+DISCRETE = [Bernoulli, Binomial, BetaBinomial, Poisson, NegativeBinomial, Categorical, Multinomial, OrderedLogistic]

@@ -86,7 +86,7 @@ class MultivariateNormal(Distribution):
         n = _side(cov)
         if mean.shape[-1:] not in ((), (n,)):
             raise InputError(f"a mean of shape {mean.shape} does not fit a covariance of shape {cov.shape}")
-        super().__init__(mean if mean.ndim else arrays.broadcast_to(mean, (n,)), cov if factorised else _factors(cov))
+        super().__init__(mean if mean.ndim else mean.broadcast((n,)), cov if factorised else _factors(cov))
 
     @property
     def event_shape(self) -> Shape:

@@ -129,6 +129,22 @@ impl Graph {
         }
     }
 
+    pub(super) fn is_tall_table(&self, matrix: NodeId) -> bool {
+        self.values(matrix).is_some() && self.shape(matrix).lengths()[0] >= 64
+    }
+
+    /// A few columns fill few lanes, while a table's rows fill them all.
+    pub(super) fn matmul_by_columns(&mut self, table: NodeId, right: NodeId) -> Result<NodeId> {
+        let ([_, inner, columns], mut products) = (self.shape(right).around(0), vec![]);
+        for column in 0..columns {
+            let indices: Vec<u32> = (0..inner).map(|k| (k * columns + column) as u32).collect();
+            let vector = self.gather(right, &indices, Shape::new(vec![inner, 1])?)?;
+            products.push(self.matmul(table, vector)?);
+        }
+        let stacked = self.concat(products, Shape::new(vec![columns, self.shape(table).lengths()[0]])?)?;
+        self.transpose(stacked)
+    }
+
     fn side(&self, matrix: NodeId) -> Result<usize> {
         match *self.shape(matrix).lengths() {
             [rows, columns] if rows == columns && rows <= MAX_FACTORISED => Ok(rows),

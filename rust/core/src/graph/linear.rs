@@ -56,7 +56,10 @@ impl Graph {
             design.work += 1;
             let id = self.unshaped(id);
             let size = self.size(id);
-            if design.work > MAX_VISITS || design.columns.len() > most_columns || (size != 1 && size != rows) {
+            if design.work > MAX_VISITS
+                || design.columns.len().max(pending.len()) > most_columns
+                || (size != 1 && size != rows)
+            {
                 return Ok(None);
             }
             let scaled = |op: Binary, values: &[f64]| match values {

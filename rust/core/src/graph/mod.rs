@@ -192,6 +192,9 @@ impl Graph {
                 if rows.saturating_mul(inner).saturating_mul(columns) > 10 * MAX_ELEMENTS {
                     refuse!("this matrix product is too large: the limit is {} terms", 10 * MAX_ELEMENTS);
                 }
+                if self.is_tall_table(left) && self.values(right).is_none() && (2..=16).contains(&columns) {
+                    return self.matmul_by_columns(left, right);
+                }
                 self.add(Op::MatMul(left, right), Shape::new(vec![rows, columns])?)
             }
             _ => refuse!("matrices of shapes {} and {} cannot be multiplied", self.shape(left), self.shape(right)),

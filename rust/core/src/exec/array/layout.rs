@@ -43,7 +43,7 @@ pub fn lay_out(plan: Plan, groups: &[Group], inputs: usize, isa: Isa) -> Result<
     let (phases, details, constants, preset) = (vec![], vec![], vec![], vec![]);
     let program = ArrayProgram { phases, details, constants, preset, chunks: 0, inputs, outputs: vec![], isa };
     let register_length = longest.min(BLOCK).next_multiple_of(TILE);
-    let mut layout = Layout { buffers, homes, end: inputs, free_registers: vec![], register_length, program };
+    let mut layout = Layout { buffers, homes, end: room_for(inputs), free_registers: vec![], register_length, program };
     layout.homes[0].memory = Some(0);
     layout.place_concatenated_numbers(&tasks);
     for group in groups {
@@ -57,13 +57,17 @@ pub fn lay_out(plan: Plan, groups: &[Group], inputs: usize, isa: Isa) -> Result<
         }
     }
     layout.program.outputs = outputs.iter().map(|view| layout.range(view)).collect();
-    // A view may start anywhere, and is read in whole chunks.
-    layout.program.chunks = layout.end.div_ceil(WIDTH) + 1;
+    layout.program.chunks = layout.end.div_ceil(WIDTH);
     layout.program.constants.push(Chunk::default());
     if layout.end.max(layout.program.constants.len() * WIDTH) > MAX_NUMBERS {
         refuse!("the expression is too large: it holds more than {MAX_NUMBERS} numbers at once");
     }
     Ok(layout.program)
+}
+
+/// A view may start anywhere in an array, and is read in whole chunks.
+fn room_for(length: usize) -> usize {
+    length.next_multiple_of(WIDTH) + WIDTH
 }
 
 fn block_length<'a>(tasks: impl Iterator<Item = &'a Task>) -> usize {
@@ -109,9 +113,8 @@ impl Layout {
     }
 
     fn allocate(&mut self, length: usize) -> usize {
-        let unit = if length == 1 { 1 } else { WIDTH };
-        let address = self.end.next_multiple_of(unit);
-        self.end = address + length.next_multiple_of(unit);
+        let address = if length == 1 { self.end } else { self.end.next_multiple_of(WIDTH) };
+        self.end = address + if length == 1 { 1 } else { room_for(length) };
         address
     }
 

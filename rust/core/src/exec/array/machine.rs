@@ -1,8 +1,8 @@
 //! Interprets an [`ArrayProgram`](super::ArrayProgram).
 //!
 //! Bounds checks would cost as much as the arithmetic of a small model, so operands are reached by pointer. That is
-//! sound because of how `layout` assigns addresses: each buffer is padded to whole chunks, a spare chunk ends the
-//! memory and the constants, a result never overlaps its operands, and the graph has checked every index.
+//! sound because of how `layout` assigns addresses: each array is padded to whole chunks and has a spare one after
+//! it, a result never overlaps its operands, and the graph has checked every index.
 
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 

@@ -1,0 +1,62 @@
+"""Times a model from its text to its first gradient, and then one gradient. It needs tests/ on the path."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+import posteriordb
+import ulam
+
+LOGISTIC = "a ~ normal(0, 2); b ~ normal(0, 1, size=X.shape[1]); y ~ bernoulli(logit=a + X @ b)"
+GROUPS = """
+    mu ~ normal(0, 5); tau ~ half_normal(2); b ~ normal(0, 5); sigma ~ half_normal(2)
+    a ~ normal(mu, tau, size=levels(group))
+    y ~ normal(a[group] + b * x, sigma)
+"""
+NONLINEAR = """
+    mu ~ flat(); alpha0 ~ flat(lower=0); alpha1 ~ uniform(0, 1); beta1 ~ flat(lower=0, upper=1 - alpha1)
+    _s[0] = sigma1
+    for t in range(1, T):
+        _s[t] = sqrt(alpha0 + alpha1 * (y[t - 1] - mu)^2 + beta1 * _s[t - 1]^2)
+    y ~ normal(mu, _s)
+"""
+
+
+def cases() -> Iterator[tuple[str, str, Any]]:
+    if posteriordb.AVAILABLE:
+        for name, text in posteriordb.TEXTS.items():
+            yield name.split("-")[0], text, posteriordb.data(name)
+        yield "garch, carrying the sd", NONLINEAR, posteriordb.data("garch-garch11")
+    rng = np.random.default_rng(0)
+    for rows, columns in ((2000, 20), (100_000, 50)):
+        data = {"X": rng.normal(size=(rows, columns)), "y": rng.integers(0, 2, rows)}
+        yield f"logistic, {rows:,} × {columns}", LOGISTIC, data
+    x, y = rng.normal(size=(2, 10_000))
+    yield "1,000 groups, 10,000 rows", GROUPS, {"group": np.arange(10_000) // 10, "x": x, "y": y}
+
+
+def least_time(work: Callable[[], object], repeats: int = 7) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def measure(name: str, text: str, data: Any) -> None:
+    model = ulam.Model(text, data)
+    start = model.starting_points(1, seed=0)
+    ready = least_time(lambda: ulam.Model(text, data).density.gradients(start), 5)
+    count = max(5, min(2000, int(0.02 / least_time(lambda: model.density.gradients(start))), 200_000 // start.size))
+    positions = start.repeat(count, axis=0)
+    gradient = least_time(lambda: model.density.gradients(positions)) / count
+    print(f"| {name} | {ready * 1e3:.1f} ms | {gradient * 1e6:,.2f} µs |")
+
+
+if __name__ == "__main__":
+    print("| Model | Text to first gradient | One gradient |\n|---|---|---|")
+    for case in cases():
+        measure(*case)
