@@ -32,6 +32,7 @@ coverage-study: build/installed build/group-peers
 benchmarks: build/installed build/group-peers
 	PYTHONPATH=tests $(BIN)/python benchmarks/integration_speed.py
 	$(BIN)/python benchmarks/tracing.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/model_speed.py
 
 sampling-study: build/installed build/group-test
 	PYTHONPATH=tests $(BIN)/python benchmarks/sampling_study.py
