@@ -30,7 +30,7 @@ class Posterior(Result):
     model: Any
     """The model that was sampled. It is None for draws from elsewhere, and after pickling if it cannot be pickled."""
     thin: int
-    divergences: int
+    divergences: int = 0
     _columns: Columns
     _values: NDArray[np.float64]
     """By chain, draw and column."""
@@ -55,7 +55,6 @@ class Posterior(Result):
             why_not_compiled=None,
             model=None,
             thin=1,
-            divergences=0,
             _columns=columns,
             _values=values,
             _trace=None,
