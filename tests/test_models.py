@@ -115,6 +115,7 @@ def test_kinds_of_table(data):
         LINE.replace("y ~ normal(m, s)", "for i in range(len(y)): y[i] ~ normal(m[i], s)"),
         LINE.replace("y ~ normal(m, s)", "y[:50] ~ normal(m[:50], s)\ny[50:] ~ normal(m[50:], s)"),
         LINE.replace("y ~ normal(m, s)", "y[x > 0] ~ normal(m[x > 0], s)\ny[x <= 0] ~ normal(m[x <= 0], s)"),
+        LINE.replace("y ~ normal(m, s)", "for r in y - m:\n  r ~ normal(0, s)"),
         LINE.replace("y ~ normal(m, s)", "y - m ~ normal(0, s)"),
         LINE.replace("y ~ normal(m, s)", "r = y - m\nr ~ normal(0, s)"),
         LINE.replace("y ~ normal(m, s)", "target += normal_lpdf(y, m, s)"),
@@ -224,6 +225,8 @@ M = "m ~ normal(0, 1)\n"
         ("k ~ poisson(3)", None, "cannot be discrete"),
         ("a ~ normal(0, 1, size=3)\ny ~ normal(a[g], 1)", {"y": [0] * 3, "g": [1, 2, 3]}, "row 2 is 3.*subtract 1"),
         ("a ~ normal(0, 1, size=3)\ny ~ normal(a[g], 1)", {"y": [0] * 3, "g": [1, -1, 0]}, "row 1 is -1"),
+        ("a ~ flat(size=2)\ny ~ normal(a[g], 1)", {"y": [0] * 3, "g": [10, 20, 10]}, "write codes"),
+        (M + "y[ok] ~ normal(m, 1)", {"y": [4, 5, 6], "ok": [1, 0, 1]}, "only 0 and 1"),
         (M + "y ~ normal(m[g], 1)", {"y": [0], "g": [0]}, "give size="),
         (M + "for t in range(9):\n k[t] ~ normal(m * k[t - 1], 1)", {"k": COUNTS}, "line 3: the index is -1"),
         (M + "for t in range(9):\n s[t] = m * s[t - 1]", None, "s is used before"),
@@ -259,6 +262,8 @@ M = "m ~ normal(0, 1)\n"
         (M + "if m > 0:\n  target += 1", None, "no `if` statement"),
         (M + "for i in range(3)\n  target += 1", None, "with a colon"),
         (M + "for i in range(3):\ntarget += 1", None, "indented"),
+        (M + "for i, v in enumerate([1]):\n target += m", None, "takes one name"),
+        (M + "for (i in 1:3) {\n}", None, "no braces"),
         (M + "import os", None, "a statement is"),
         (M + "x = __import__('os')", None, "no function"),
         (M + "for i in range(10^12):\n target += m", None, "limit"),
@@ -281,6 +286,8 @@ def test_what_is_only_suspect_is_said():
     assert "observes nothing" in ulam.Model(M + "obs ~ normal(m, 1)", data={"y": Y}).warnings[0]
     [warning] = ulam.Model(M + "x ~ normal(m, 1)\nobs ~ normal(m, 1)", data={"x": X, "y": Y}).warnings
     assert "obs is not in the data" in warning and "'y'" in warning
+    [warning] = ulam.Model(M + "s ~ half_normal(1)\ny ~ normal(m, s)", data={"y": Y, "s": abs(X)}).warnings
+    assert "s is in the data, so line 2 observes it" in warning
     assert ulam.Model(M + "y ~ normal(m, 1)\ny_new ~ normal(m, 1)", data={"y": Y}).warnings == []
 
 
@@ -384,3 +391,30 @@ def test_summaries_of_the_data_stay_as_they_were_for_new_data():
     assert predicted["m"].item() == pytest.approx(20 + (5 - X.mean()) / X.std())
     with pytest.raises(ulam.InputError, match="hold 8"):
         model.predict({"a": [[[10, 20]]]}, data={"x": [5.0], "site": [8]})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y[isfinite(y)]",
+        "y[not isnan(y)]",
+        "ok = np.isfinite(y); y[ok]",
+        "ok = isfinite(y) and y > 0; same = ok; y[same]",
+    ],
+)
+def test_conditions_keep_rows(text):
+    model = ulam.Model(f"m ~ flat(); {text} ~ normal(m, 1)", data={"y": [5, None, 3]})
+    assert model.log_density({"m": 0}) == pytest.approx(norm([5, 3]).sum())
+
+
+@pytest.mark.parametrize("x", [[1, -1], [1, -1, 1]])
+def test_a_condition_picks_one_of_two_effects(x):
+    model = ulam.Model("a ~ flat(size=2); m = a[x > 0]", data={"x": x})
+    assert model.constrain([10, 20])["m"].tolist() == [20, 10, 20][: len(x)]
+
+
+@pytest.mark.parametrize("text", ["z = y / 2; z", "y = y / 2; y", "y / 2"])
+def test_a_transformed_observation_is_predicted_for_new_rows(text):
+    model = ulam.Model(f"m ~ flat(); {text} ~ normal(m * x, 1e-9)", data={"x": X, "y": Y})
+    predicted = model.predict({"m": [[2.0]]}, data={"x": [1, 2, 3]})
+    np.testing.assert_allclose(predicted[next(iter(model.observed))], [[[2, 4, 6]]], atol=1e-7)

@@ -174,6 +174,7 @@ class _Builder:
             target = inner.left.base_name
             if target and inner.sign != "for" and (inner.sign != "~" or not self._is_observed(target)):
                 assigned.add(target)
+        assigned -= {name, *(inner.left.base_name for inner in walk(line.body) if inner.sign == "for")}
         scope.loop = loop = Loop(scope.pool, items, assigned)
         scope.values[name] = loop.item
         try:
@@ -223,7 +224,11 @@ class _Builder:
             raise InputError(f"{name} is a parameter, from line {self.parameters[name].number}; use another name")
         if name == "target" and name not in scope:
             raise InputError("to add to the log density, write target += ...")
-        value = self._formula(line.right).build()
+        if name in self.unseen:
+            return
+        formula = self._formula(line.right)
+        value = formula.build()
+        (scope.conditions.add if formula.is_condition(line.right.tree) else scope.conditions.discard)(name)
         if line.sign != "=":
             value = _UPDATES[line.sign](self._formula(line.left).build(), value)
         # What a loop assigns afresh in each pass has no one value to record.

@@ -101,6 +101,8 @@ def check_range(indices: Integers, length: int) -> None:
         place = f" in row {np.unravel_index(first, indices.shape)[0]}" if indices.ndim else ""
         from_one = indices.min() == 1 and indices.max() == length and indices.size > 1
         hint = "; indices start at 0, so subtract 1" if from_one else ""
+        if not hint and indices.size > length == len(np.unique(indices)):
+            hint = "; to number groups from 0, write codes(...)"
         raise InputError(
             f"the index{place} is {indices.flat[first]}, but the {length} elements are 0 to {length - 1}{hint}"
         )

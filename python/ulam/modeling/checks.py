@@ -1,5 +1,6 @@
 """Checks of a model against its data, each with a message that names the statement, row and value."""
 
+import ast
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -117,6 +118,12 @@ def review(structure: Structure, data: Data, parameters: Mapping[str, Line]) -> 
     if not structure.likelihoods:
         columns = f" No statement uses the data's {_listed(unused)}." * bool(unused)
         warnings.append(f"The model observes nothing, so its draws are from the prior.{columns}")
+    for statement in structure.likelihoods:
+        if isinstance(statement.line.left.tree, ast.Name) and statement.name in data and _is_constant(statement):
+            warnings.append(
+                f"{statement.name} is in the data, so line {statement.line.number} observes it, and that involves no "
+                "parameter. If it is meant to be a parameter, give it another name."
+            )
     for name, line in parameters.items() if unused else ():
         is_idle = not _feeds_others(structure, name)
         if is_idle and (hint := _nearest_column(name, unused)):
@@ -130,6 +137,10 @@ def review(structure: Structure, data: Data, parameters: Mapping[str, Line]) -> 
         elif same := [column for column in unused if column.lower() == name.lower()]:
             warnings.append(f"{name} is a parameter, and the data's {same[0]!r} is not used. Are they the same?")
     return warnings
+
+
+def _is_constant(statement: Statement) -> bool:
+    return statement.distribution is not None and all(x.values is not None for x in statement.distribution.arguments)
 
 
 def _nearest_column(name: str, columns: list[str]) -> str:

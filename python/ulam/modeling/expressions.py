@@ -210,12 +210,20 @@ class ModelFormula(Formula):
         index = self.value(node)
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) and index.values is not None:
             return FromTheEnd(known_integer(index, "an index"))
-        is_flag = (
-            isinstance(node, ast.Name) and (column := self.scope.column(self.source.name(node.id))) and column.flags
-        )
-        if index.ndim and (is_flag or _is_condition(node)):
-            return Mask(known_values(index, "a condition that picks elements") != 0, or_codes=bool(is_flag))
+        if index.ndim and self.is_condition(node):
+            return Mask(known_values(index, "a condition that picks elements") != 0)
         return index
+
+    def is_condition(self, node: ast.expr) -> bool:
+        """Whether the expression holds truths, which are otherwise just 1 and 0."""
+        if isinstance(node, ast.Subscript):
+            return self.is_condition(node.value)
+        if isinstance(node, ast.Call):
+            return ast.unparse(node.func).rpartition(".")[2].startswith(("isnan", "isinf", "isfinite", "logical_"))
+        if isinstance(node, ast.Name):
+            column = self.scope.column(name := self.source.name(node.id))
+            return name in self.scope.conditions if column is None else column.flags
+        return _is_condition(node)
 
     def call(self, node: ast.expr) -> Call:
         """Reads a distribution, with its size and bounds."""

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ulam.errors import InputError
-from ulam.language.symbolic import Expr, known_integer, known_integers
+from ulam.language.symbolic import Expr, known_integer, known_integers, lift
 from ulam.modeling.arrays import Integers, Shape
 from ulam.modeling.cells import MAX_CELLS, Key, check_range, flat_positions
 from ulam.modeling.distributions.discrete import choose
@@ -24,12 +24,8 @@ class FromTheEnd:
 @dataclass
 class Mask:
     chosen: Any
-    # A column of True and False may also pick one of two elements for each row.
-    or_codes: bool
 
     def indices(self, length: int | None) -> Integers:
-        if self.or_codes and length == 2 != len(self.chosen):
-            return np.asarray(self.chosen, np.int64)
         if length is not None and len(self.chosen) != length:
             raise InputError(f"the condition has {len(self.chosen)} elements, but the array has {length}")
         return np.flatnonzero(self.chosen)
@@ -41,6 +37,12 @@ Item: TypeAlias = Expr | slice | FromTheEnd | Mask | None
 def pick(array: Expr, items: list[Item], loop: Loop | None) -> Expr:
     if not array.ndim and any(item is not None for item in items):
         raise InputError("a single number cannot be indexed; for a vector of parameters, give size=")
+    first = items[0]
+    if isinstance(first, Mask) and array.shape[0] == 2 and (array.values is None or len(first.chosen) != 2):
+        # Of two effects, a condition picks one for each row.
+        items = [lift(array.graph, first.chosen), *items[1:]]
+    elif isinstance(first, Expr) and array.values is not None and _is_meant_as_mask(first, array):
+        raise InputError("this index holds only 0 and 1; to keep the rows where it is 1, write [index == 1]")
     parts = [part for item in items for part in _parts(item)]
     if all(part.values is not None for part in parts):
         return array[_numpy_index(items, array.shape)]
@@ -55,6 +57,11 @@ def pick(array: Expr, items: list[Item], loop: Loop | None) -> Expr:
         raise InputError("an index that depends on a parameter can only pick elements of a vector")
     valid = (index >= 0) * (index < len(array)) * (index == index.apply("rint"))
     return valid.where(choose(array, index), math.nan)
+
+
+def _is_meant_as_mask(index: Expr, array: Expr) -> bool:
+    values = index.values if index.shape == array.shape[:1] and len(array) > 2 else None
+    return values is not None and (values.min(), values.max()) == (0, 1)
 
 
 def _parts(item: Item) -> list[Expr]:

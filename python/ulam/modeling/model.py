@@ -213,7 +213,7 @@ class Model:
         structure, table = self.structure, self._data
         if data is not None:
             observed = predictive.observations(structure)
-            left = {name for statements in observed.values() for s in statements for name in s.line.left.names()}
+            left = [statement.line.left for statements in observed.values() for statement in statements]
             structure, table = predictive.with_new_data(self.text, self._data, Data(data), left)
         values, leading = predictive.flat_draws(getattr(draws, "draws", draws), structure)
         positions = _positions(structure, values, strict=False)

@@ -11,7 +11,9 @@ from ulam.language.symbolic import real_array
 from ulam.modeling import arrays, builder
 from ulam.modeling.arrays import Floats, Shape
 from ulam.modeling.data import Data
+from ulam.modeling.distributions import Distribution
 from ulam.modeling.structure import Block, Statement, Structure
+from ulam.modeling.syntax import Fragment
 
 MAX_NUMBERS = 1_000_000_000
 _MOST_ROUNDS = 2000
@@ -22,27 +24,28 @@ def generator(seed: int, purpose: int) -> Any:
     return np.random.default_rng([seed, purpose])
 
 
-def draw(statement: Statement, positions: Floats, rng: Any, copies: Shape = ()) -> Floats:
-    """Values of a statement's left side: for each of `copies`, one at each position. They are not put in order."""
-    distribution, value = statement.distribution, statement.value
-    assert distribution is not None and value is not None
-    batch = value.shape[: value.ndim - distribution.rank]
+def draw(distribution: Distribution, shape: Shape, positions: Floats, rng: Any, copies: Shape = ()) -> Floats:
+    """Arrays of this shape: for each of `copies`, one at each position."""
+    batch = shape[: len(shape) - distribution.rank]
     arguments = arrays.evaluate(distribution.arguments, positions)
     aligned = [arrays.with_rank(x, len(batch) + rank) for x, rank in zip(arguments, distribution.ranks, strict=True)]
     return distribution.draws(rng, (*copies, len(positions), *batch), aligned)
 
 
 def _draw_in_order(statement: Statement, positions: Floats, rng: Any) -> Floats:
-    values = draw(statement, positions, rng)
+    distribution, value = statement.distribution, statement.value
+    assert distribution is not None and value is not None
+    values = draw(distribution, value.shape, positions, rng)
     if not statement.ordered:
         return values
-    if statement.normalised or (statement.distribution and statement.distribution.name == "flat"):
+    if statement.normalised or distribution.name == "flat":
         return np.sort(values)
     for _ in range(_MOST_ROUNDS):
         wrong: Any = (np.diff(values) < 0).any(-1)
         if not (rows := wrong.reshape(len(values), -1).any(-1)).any():
             return values
-        values[rows] = np.where(wrong[rows][..., None], draw(statement, positions[rows], rng), values[rows])
+        again = draw(distribution, value.shape, positions[rows], rng)
+        values[rows] = np.where(wrong[rows][..., None], again, values[rows])
     raise statement.line.error("draws of these unlike elements are too seldom in order")
 
 
@@ -150,7 +153,7 @@ def flat_draws(draws: Any, structure: Structure) -> tuple[dict[str, Floats], Sha
     return values, leading.pop()
 
 
-def with_new_data(text: str, old: Data, new: Data, left_names: set[str]) -> tuple[Structure, Data]:
+def with_new_data(text: str, old: Data, new: Data, left_sides: list[Fragment]) -> tuple[Structure, Data]:
     """The model on new data. Columns that these lack stay as they were, but for the observations."""
     new.fixed_levels = {name: column.levels for name, column in old.used.items() if column.levels is not None}
     if not (replaced := {name: new.column(name) for name in old.used if name in new}):
@@ -158,9 +161,12 @@ def with_new_data(text: str, old: Data, new: Data, left_names: set[str]) -> tupl
         raise InputError(f"The new data have no column that the model uses.{hint}")
     data = Data(old.used | replaced)
     if all(column.values.shape == old.used[name].values.shape for name, column in replaced.items()):
-        unseen = {}
+        unseen: dict[str, Shape] = {}
     else:
-        unseen = {name: old.used[name].values.shape for name in left_names & old.used.keys() - replaced.keys()}
+        names = {name for left in left_sides for name in ([left.base_name] if left.base_name else left.names())}
+        unseen = {name: old.used[name].values.shape for name in names & old.used.keys() - replaced.keys()}
+        # A derived name, as after `z = log(y)`, is left out too.
+        unseen |= {left.base_name: () for left in left_sides if left.base_name and left.base_name not in old.used}
         data = Data({name: column for name, column in (old.used | replaced).items() if name not in unseen})
     data.summaries, data.is_new = old.summaries, True
     return builder.build(text, data, unseen), data

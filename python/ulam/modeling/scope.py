@@ -20,6 +20,8 @@ class Scope:
         self.values: dict[str, Expr | Cells] = {}
         # The line on which the model first gives each name a value.
         self.first_lines = first_lines
+        # The derived names that hold truths.
+        self.conditions: set[str] = set()
         # The loop whose body is being walked on placeholders.
         self.loop: Loop | None = None
         self._allows_missing = allows_missing

@@ -16,7 +16,7 @@ from ulam.modeling.arrays import Floats
 from ulam.modeling.structure import Block, Structure
 
 _ROUNDS = 40
-_PRIOR_DRAWS = 15
+_PRIOR_DRAWS = 25
 
 
 def starting_points(
@@ -65,7 +65,7 @@ def _candidates(
         if attempt >= 4 and (block.support.kind != "real" or block.support.lower is not None):
             own[:] = np.arcsinh(own) * 2
         if block.prior is not None and (attempt < 4 or attempt % 2) and block.prior.distribution is not None:
-            _follow_prior(block, positions, noise[:, block.coordinates], is_wide[:, None], rng)
+            _follow_prior(block, positions, noise[:, block.coordinates], is_wide, rng)
         if rows := [row for row, init in enumerate(inits) if block.name in init]:
             given = positions[rows]
             values = block.own_part(np.array([inits[row][block.name] for row in rows]))
@@ -86,12 +86,20 @@ def _follow_prior(block: Block, positions: Floats, noise: Floats, is_wide: Any, 
     assert prior is not None and prior.distribution is not None
     if prior.distribution.name == "flat" or not noise.size:
         return
-    values = predictive.draw(prior, positions, rng, (_PRIOR_DRAWS,)).reshape(-1, *support.shape)
+    # Elements, and candidates, that share their arguments can share their draws.
+    shape, distribution = support.shape, prior.distribution
+    if support.kind == "real" and not distribution.rank:
+        shape = (1,) * (len(shape) - len(distribution.batch_shape)) + distribution.batch_shape
+    rows = positions if any(argument.values is None for argument in distribution.arguments) else positions[:1]
+    values = predictive.draw(distribution, shape, rows, rng, (_PRIOR_DRAWS,)).reshape(-1, *shape)
     bounds = [
-        end if end is None or len(end) == 1 else np.concatenate([end] * _PRIOR_DRAWS) for end in block.bounds(positions)
+        end if end is None or len(end) == 1 else np.concatenate([end] * _PRIOR_DRAWS) for end in block.bounds(rows)
     ]
     free = support.unconstrain(np.sort(values) if prior.ordered else values, *bounds)
-    low, centre, high = np.sort(free.reshape(_PRIOR_DRAWS, *noise.shape), axis=0)[[2, _PRIOR_DRAWS // 2, -3]]
+    free = free.reshape(_PRIOR_DRAWS, len(rows), *(shape if support.kind == "real" else support.free_shape))
+    low, centre, high = np.sort(free, axis=0)[[_PRIOR_DRAWS // 6, _PRIOR_DRAWS // 2, -1 - _PRIOR_DRAWS // 6]]
+    own, noise = (x.reshape(len(x), *support.free_shape) for x in (positions[:, block.coordinates], noise))
+    is_wide = is_wide.reshape(-1, *[1] * len(support.free_shape))
     with np.errstate(invalid="ignore"):
         spread = (high - low) / 2
         is_usable = np.isfinite(spread)
@@ -99,7 +107,8 @@ def _follow_prior(block: Block, positions: Floats, noise: Floats, is_wide: Any, 
             # On a logarithmic scale, a prior this wide says nothing.
             is_usable &= (spread < 5) | (support.kind == "ordered")
         near_zero = ~is_wide & (spread > 2) & (np.abs(centre) < 3 * spread)
-        np.copyto(positions[:, block.coordinates], centre + spread * noise, where=is_usable & ~near_zero)
+        own = np.where(is_usable & ~near_zero, centre + spread * noise, own)
+    positions[:, block.coordinates] = own.reshape(len(own), -1)
 
 
 def _near_the_found(density: _core.Density, starts: Floats, wanted: Any, found: Any, rng: Any) -> Floats:

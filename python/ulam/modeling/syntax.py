@@ -119,6 +119,8 @@ def _spans(text: str) -> Iterator[tuple[int, int, re.Match[str] | None]]:
     for mark in _MARK.finditer(text):
         kind = mark.lastgroup
         if kind == "opens":
+            if mark.group() == "{":
+                raise _error(text, *mark.span(), "a model has no braces; a loop is `for i in range(n):`, and indents")
             opened.append(mark.start())
         elif kind == "closes":
             del opened[-1:]
@@ -138,10 +140,9 @@ def _line(text: str, start: int, end: int, sign: re.Match[str] | None, number: i
     if (loop := _FOR.match(text, start, end)) is not None:
         if sign is None or sign.group() != ":":
             raise _error(text, start, end, "a loop starts as in `for t in range(1, n):`, with a colon")
-        line = Line("for", Fragment(text, *loop.span(1)), Fragment(text, loop.end(), end), number)
-        if not isinstance(line.left.tree, ast.Name):
-            raise line.error("a loop takes one name, as in `for i in range(3):`")
-        return line
+        if "," in loop[1] or not isinstance((variable := Fragment(text, *loop.span(1))).tree, ast.Name):
+            raise _error(text, *loop.span(1), "a loop takes one name, as in `for i in range(3):`")
+        return Line("for", variable, Fragment(text, loop.end(), end), number)
     if sign is None or sign.group() == ":":
         word = text[start:end].split()[0]
         hint = "there is no `if` statement; write `a if condition else b`" if word in ("if", "elif", "else") else _FORMS
