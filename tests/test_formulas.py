@@ -43,7 +43,7 @@ MEANINGS = {
     "x*y^2 + y**3": X * Y**2 + Y**3,
     "7 // y + -7 % y": 7 // Y + -7 % Y,
     "1_000 + .5 + 2. + 1e-3 + 1E+2 + 007": 1109.501,
-    "pi + e + tau + exp(-inf)": 3 * math.pi + math.e,
+    "pi + e + math.tau + exp(-inf)": 3 * math.pi + math.e,
     "ln(y) + log(8, 2) + math.sqrt(y) + np.arctan(x) + np.pi": math.log(Y) + 3 + Y**0.5 + math.atan(X) + math.pi,
     "np.linalg.norm(v) + scipy.special.erf(x)": np.linalg.norm(V) + math.erf(X),
     "[math.remainder(5, 3), np.remainder(5, 3)]": [-1, 2],
@@ -115,7 +115,7 @@ ONE = [0.6]
 ARGUMENTS = {"acosh": [1.6], "factorial": [5], "isqrt": [17], "ldexp": [0.6, 3], "dist": [[1, 2], [3, 5]]}
 ARGUMENTS |= {name: [12, 8] for name in ("comb", "perm", "gcd", "lcm")} | {"fsum": [[1, 2]], "prod": [[3, 2]]}
 ARGUMENTS |= {name: [2.6, 0.7] for name in ("atan2", "copysign", "fmod", "hypot", "isclose", "pow", "remainder")}
-ARGUMENTS |= {"sumprod": [[1, 2], [3, 5]], "fma": [2, 3, 4]}
+ARGUMENTS |= {"sumprod": [[1, 2], [3, 5]], "fma": [2, 3, 4], "fmax": [2, 3], "fmin": [2, 3]}
 # These return pairs, or are about the bits of a float.
 LEFT_OUT = {"frexp", "modf", "nextafter", "ulp"}
 
@@ -143,6 +143,7 @@ MISTAKES = [
     ("2(x + 1)", "write 2*(", "2("),
     ("(x+1)(y+1)", "an operator is missing", ")("),
     ("x y", "write x*y", "x y"),
+    ("exp(-x/tau)", "'tau' is not a variable", "tau"),
     ("xy + 1", "Did you mean x*y?", "xy"),
     ("v0 + 1", "Did you mean v[0]?", "v0"),
     ("sin x", "write sin(x)", "sin x"),

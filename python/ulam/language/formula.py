@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -16,6 +17,7 @@ from ulam.language.symbolic import Expr, known_integer, known_integers, known_va
 # A loop's body is walked once for each pass, so this bounds the passes times the size of the body.
 MAX_LOOP_WORK = 2_000_000
 
+_IN_MODULES = CONSTANTS | {"tau": math.tau}
 _OPERATORS: dict[type[ast.AST], Callable[[Expr, Expr], Expr]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -114,8 +116,8 @@ class Formula:
         return did_you_mean(name, known) or f" The names are: {', '.join(list(self.names)[:20]) or 'none'}."
 
     def _attribute(self, node: ast.Attribute) -> Expr:
-        if self._is_module(node.value) and (name := self.source.name(node.attr)) in CONSTANTS:
-            return lift(self.graph, CONSTANTS[name])
+        if self._is_module(node.value) and (name := self.source.name(node.attr)) in _IN_MODULES:
+            return lift(self.graph, _IN_MODULES[name])
         if node.attr == "T":
             return self.value(node.value).T
         if node.attr in ("real", "imag"):

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +14,8 @@ from ulam.language.complex import Complex, angle, conjugate, imaginary_part, rea
 from ulam.language.special import SPECIAL_FUNCTIONS
 from ulam.language.symbolic import Expr, known_integer, known_integers, known_values, lift
 
-CONSTANTS = {"pi": math.pi, "π": math.pi, "tau": math.tau, "e": math.e, "inf": math.inf, "∞": math.inf}
+# No `tau`: one who forgot to give a decay time of that name would silently get 2 pi.
+CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e, "inf": math.inf, "∞": math.inf}
 
 # The longest array that `range`, `arange` or `linspace` may make.
 MAX_RANGE = 1_000_000
@@ -178,6 +180,11 @@ FUNCTIONS: dict[str, Callable[..., Expr]] = {
     "isfinite": _is_finite,
     "isinf": lambda x: abs(x) == math.inf,
     "isnan": lambda x: x != x,
+    "isnormal": lambda x: (abs(x) >= sys.float_info.min) * _is_finite(x),
+    "issubnormal": lambda x: (abs(x) < sys.float_info.min) * (x != 0),
+    "signbit": lambda x: x.promote(1.0).apply("copysign", x) < 0,
+    "fmax": lambda x, y: ((x > y) + (y != y)).where(x, y),
+    "fmin": lambda x, y: ((x < y) + (y != y)).where(x, y),
     "isclose": _is_close,
     "greater": lambda x, y: x > y,
     "greater_equal": lambda x, y: x >= y,

@@ -28,8 +28,6 @@ from ulam.modeling.loops import Loop
 from ulam.modeling.scope import Scope
 from ulam.modeling.syntax import Fragment
 
-# In a model, tau is far likelier to be a forgotten parameter than 2π.
-_CONSTANTS = {name: value for name, value in CONSTANTS.items() if name != "tau"}
 _CHAINED = {"sum": "add", "prod": "multiply", "logsumexp": "logaddexp"}
 _SUMMARIES = frozenset(["mean", "median", "var", "std", "sd", "min", "max", "levels", "codes"])
 _LONGEST_UNROLLED = 32
@@ -67,8 +65,8 @@ class ModelFormula(Formula):
             if (column := scope.column(name)) is not None and column.levels is not None and not self.takes_text:
                 raise InputError(why_text(name, column))
             return scope.value(name)
-        if name in _CONSTANTS and name not in scope.first_lines:
-            return lift(self.graph, _CONSTANTS[name])
+        if name in CONSTANTS and name not in scope.first_lines:
+            return lift(self.graph, CONSTANTS[name])
         raise scope.unknown(name, self.names)
 
     def _text_column(self, node: ast.expr) -> Column | None:
