@@ -8,6 +8,7 @@ import functools
 import itertools
 import math
 import operator
+import sys
 from math import exp, pi
 
 import numpy as np
@@ -485,3 +486,19 @@ def test_the_value_is_nan_just_where_python_raises(function):
 )
 def test_no_nan_where_python_does_not_raise(function):
     assert check(function) == 0
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="placeholders came with Python 3.14")
+def test_partials_with_placeholders():
+    def power(base, exponent, shift):
+        return base**exponent + shift
+
+    outer = functools.partial(power, functools.Placeholder, 2)
+    check(lambda x: outer(x[0], x[1]) + functools.partial(power, functools.Placeholder, 3)(x[1], x[2]))
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="lazy imports came with Python 3.15")
+def test_lazily_imported_names_have_their_values():
+    scope = {}
+    exec("lazy import math\nlazy from os import F_OK\ndef f(x): return x[0] if F_OK else math.exp(x[1])", scope)
+    check(scope["f"])

@@ -345,7 +345,7 @@ def test_threads_trace_at_once():
 
 def test_an_unknown_version_of_python_is_declined(monkeypatch):
     monkeypatch.setattr(bytecode, "VERSION", (3, 99))
-    assert "CPython 3.11 to 3.13" in reason(lambda x: x[0] + 0.399)
+    assert "CPython 3.11 to 3.15" in reason(lambda x: x[0] + 0.399)
 
 
 def test_it_works_at_the_prompt_and_leaves_scipy_alone():

@@ -23,6 +23,7 @@ from ulam.tracing.state import ATOMS, State, class_attribute, instance_variables
 from ulam.tracing.values import Symbol, result_types
 
 _FIELD = type(collections.namedtuple("Pair", "first").first)  # type: ignore[attr-defined]
+_LAZY_IMPORT = getattr(types, "LazyImportType", None)
 _PLAIN_LOOKUPS = [class_attribute(kind, "__getattribute__") for kind in (object, tuple, types.SimpleNamespace)]
 _ARRAY_METHODS = """all any clip conj conjugate cumprod cumsum diagonal dot max mean min prod ravel repeat round
     squeeze std sum swapaxes trace var argmax argmin argsort"""
@@ -36,6 +37,11 @@ def get_attribute(t: State, thing: Any, name: str) -> Any:
     return value
 
 
+def resolved(value: Any) -> Any:
+    """What a module's variable stands for. After `lazy import`, it holds a proxy until it is first read."""
+    return value.resolve() if type(value) is _LAZY_IMPORT else value
+
+
 def _attribute(t: State, thing: Any, name: str) -> Any:
     kind = type(thing)
     if kind is types.ModuleType:
@@ -43,7 +49,7 @@ def _attribute(t: State, thing: Any, name: str) -> Any:
             if thing is np and name == "random":
                 raise Decline("it draws random numbers")
             raise Decline(f"it uses `{thing.__name__}.{name}`, which is not loaded")
-        return value
+        return resolved(value)
     if kind is Symbol or is_array(thing):
         return _of_number(t, thing, name)
     if kind is Super:

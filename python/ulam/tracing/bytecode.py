@@ -1,4 +1,4 @@
-"""Respells the bytecode of CPython 3.11 to 3.13 as one small set of instructions, and finds its loops."""
+"""Respells the bytecode of CPython 3.11 to 3.15 as one small set of instructions, and finds its loops."""
 
 import dis
 import functools
@@ -10,13 +10,23 @@ from typing import Any
 from ulam.tracing.refusal import Decline
 
 VERSION = sys.version_info[:2]
-_KNOWN_VERSIONS = [(3, 11), (3, 12), (3, 13)]
+_KNOWN_VERSIONS = [(3, 11), (3, 12), (3, 13), (3, 14), (3, 15)]
+# From 3.15 a loop keeps an index on the stack, above its iterator. Here that is always NULL.
+LOOP_WIDTH = 2 if VERSION >= (3, 15) else 1
 
 Instruction = tuple[str, Any]
 
-_IGNORED = {"RESUME", "NOP", "PRECALL", "EXTENDED_ARG", "COPY_FREE_VARS", "KW_NAMES"}
+_IGNORED = {"RESUME", "NOP", "PRECALL", "EXTENDED_ARG", "COPY_FREE_VARS", "KW_NAMES", "NOT_TAKEN"}
 _BY_VALUE = {"LOAD_CONST", "STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "IMPORT_NAME", "IMPORT_FROM"}
-_SAME_AS = {"LOAD_FAST_CHECK": "LOAD_FAST", "LOAD_CLOSURE": "LOAD_FAST", "RERAISE": "RAISE_VARARGS"}
+_SAME_AS = {
+    **dict.fromkeys(["LOAD_FAST_CHECK", "LOAD_FAST_BORROW", "LOAD_CLOSURE"], "LOAD_FAST"),
+    "LOAD_FAST_BORROW_LOAD_FAST_BORROW": "LOAD_FAST_LOAD_FAST",
+    "LOAD_SMALL_INT": "LOAD_CONST",
+    "RERAISE": "RAISE_VARARGS",
+}
+# By the argument of LOAD_COMMON_CONSTANT. Numbers 2 to 6 are `tuple`, `all`, `any`, `list` and `set`, which serve only
+# to guard an inlined loop. Something else in their place sends the trace to the ordinary call.
+_COMMON_CONSTANTS = (AssertionError, NotImplementedError, *[object()] * 5, None, "", True, False, -1)
 _UNARY = {"UNARY_NEGATIVE": "-", "UNARY_POSITIVE": "+", "UNARY_INVERT": "~"}
 _INTRINSICS = {"INTRINSIC_UNARY_POSITIVE": ("UNARY", "+"), "INTRINSIC_LIST_TO_TUPLE": ("LIST_TO_TUPLE", None)}
 _JUMPS = {"JUMP", "JUMP_IF_TRUE", "JUMP_IF_FALSE", "FOR_ITER"}
@@ -46,8 +56,20 @@ def _respelt(op: dis.Instruction, keywords: tuple[str, ...]) -> list[Instruction
         case "FOR_ITER":
             return [(name, value)]
         case "END_FOR":
-            # The loop has dropped its iterator. In 3.13 a POP_TOP follows, which needs something to drop.
-            return null * (VERSION >= (3, 13))
+            # The loop has dropped its iterator. From 3.13 a POP_TOP or POP_ITER follows, which needs something to drop.
+            return null * LOOP_WIDTH * (VERSION >= (3, 13))
+        case "GET_ITER":
+            return [(name, None), *null * (LOOP_WIDTH - 1)]
+        case "POP_ITER":
+            return [("POP_TOP", None)] * LOOP_WIDTH
+        case "LOAD_COMMON_CONSTANT" if arg < len(_COMMON_CONSTANTS):
+            return [("LOAD_CONST", _COMMON_CONSTANTS[arg]) if arg else ("LOAD_ASSERTION_ERROR", None)]
+        case "BEFORE_WITH":
+            return [("LOAD_SPECIAL", None), ("LOAD_CONST", None)]
+        case "LOAD_SPECIAL":
+            return [(name, None), *null]
+        case "CALL_FUNCTION_EX":
+            return [*null * (VERSION < (3, 14) and not arg & 1), (name, None)]
         case "LOAD_GLOBAL":
             return [(name, value), *null * (arg & 1)][:: 1 if VERSION >= (3, 13) else -1]
         case "LOAD_ATTR" | "LOAD_METHOD":
@@ -62,7 +84,7 @@ def _respelt(op: dis.Instruction, keywords: tuple[str, ...]) -> list[Instruction
         case "RETURN_GENERATOR":
             return null
         case "BINARY_OP":
-            return [("BINARY_OP", op.argrepr)]
+            return [("BINARY_SUBSCR", None) if op.argrepr == "[]" else (name, op.argrepr)]
         case "COMPARE_OP":
             return [("BINARY_OP", value), *[("TO_BOOL", None)] * (VERSION >= (3, 13) and arg & 16 > 0)]
         case "BINARY_SLICE" | "STORE_SLICE":
@@ -85,7 +107,7 @@ class Listing:
 
     def __init__(self, code: CodeType) -> None:
         if sys.implementation.name != "cpython" or VERSION not in _KNOWN_VERSIONS:
-            raise Decline(f"functions are compiled on CPython 3.11 to 3.13, and this is {VERSION[0]}.{VERSION[1]}")
+            raise Decline(f"functions are compiled on CPython 3.11 to 3.15, and this is {VERSION[0]}.{VERSION[1]}")
         if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
             raise Decline(f"`{code.co_name}` is asynchronous")
         self.code = code

@@ -13,9 +13,10 @@ from ulam.tracing.elementwise import call_ufunc
 from ulam.tracing.frames import Call, Outcomes
 from ulam.tracing.heap import UNBOUND
 from ulam.tracing.instructions import QuietNumPy, prepared
-from ulam.tracing.iterators import Generator, all_items
+from ulam.tracing.iterators import Generator, all_items, iterate
 from ulam.tracing.known import UNKNOWN, call_if_known
 from ulam.tracing.library import STAND_INS, Native, is_library_code, is_pure, library_name
+from ulam.tracing.python_functions import partial_arguments
 from ulam.tracing.refusal import Decline
 from ulam.tracing.state import ATOMS, State, class_attribute, instance_variables, is_tuple
 from ulam.tracing.values import Symbol
@@ -50,7 +51,7 @@ class Tracer(State):
                 return self.invoke(stand_in, args, kwargs)
             return self.invoke(function.__func__, (function.__self__, *args), kwargs)
         if kind is functools.partial:
-            return self.invoke(function.func, (*function.args, *args), function.keywords | kwargs)
+            return self.invoke(function.func, partial_arguments(function.args, args), function.keywords | kwargs)
         if (name := library_name(function)) is not None:
             return self._library_function(name, function, args, kwargs)
         if type(method := class_attribute(kind, "__call__")) is FunctionType and not is_library_code(method):
@@ -66,6 +67,9 @@ class Tracer(State):
         slots += closure
         if not code.co_flags & inspect.CO_GENERATOR:
             return Call(self, function, listing, steps).run(slots)
+        if code.co_name == "<genexpr>":
+            # From 3.15 the generator does this itself, but still at the moment when it is made.
+            slots[0] = iterate(self, slots[0])
 
         def run(stops_at: bool | None) -> tuple[Any, list[Any]]:
             call = Call(self, function, listing, steps)

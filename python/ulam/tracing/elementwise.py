@@ -21,7 +21,7 @@ from ulam.tracing.values import BOOL, BOOLEANS, COMPLEX, COMPLEXES, FLOAT, INT, 
 # These raise where they would give infinity or NaN.
 _MATH_THAT_RAISES = """acos acosh asin atanh cos cosh exp exp2 expm1 fmod gamma ldexp lgamma log10 log1p log2 pow
     remainder sin sinh sqrt tan fma"""
-_MATH_THAT_NEVER_RAISES = "asinh atan atan2 cbrt copysign degrees erf erfc fabs hypot radians tanh"
+_MATH_THAT_NEVER_RAISES = "asinh atan atan2 cbrt copysign degrees erf erfc fabs fmax fmin hypot radians tanh"
 _CMATH = "acos acosh asin asinh atan atanh cos cosh exp log log10 sin sinh sqrt tan tanh"
 
 _UFUNC_OPERATORS = {
@@ -30,8 +30,6 @@ _UFUNC_OPERATORS = {
     **{"not_equal": "!=", "bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"},
 }
 _UFUNCS: dict[str, Callable[..., Expr]] = {
-    "numpy.fmax": lambda x, y: ((x > y) + (y != y)).where(x, y),
-    "numpy.fmin": lambda x, y: ((x < y) + (y != y)).where(x, y),
     "scipy.special.psi": FUNCTIONS["digamma"],
     "scipy.special.loggamma": lambda x: (x < 0).where(math.nan, x.apply("lgamma")),
     "scipy.special.exp10": lambda x: 10.0**x,
@@ -40,7 +38,7 @@ _OF_WHOLE_ORDER = {f"scipy.special.{name}": name[0] for name in ("jv", "yv", "yn
 _NUMPY_UFUNCS = """absolute arccos arccosh arcsin arcsinh arctan arctan2 arctanh cbrt ceil conjugate copysign cos cosh
     deg2rad degrees exp exp2 expm1 fabs float_power floor fmod heaviside hypot isfinite isinf isnan ldexp log log10
     log1p log2 logaddexp logical_and logical_not logical_or logical_xor maximum minimum negative positive rad2deg
-    radians rint sign sin sinh sqrt square tan tanh trunc"""
+    fmax fmin radians rint sign signbit sin sinh sqrt square tan tanh trunc"""
 _SCIPY_UFUNCS = """beta betaln cbrt erf erfc exp2 expit expm1 gamma gammaln i0 i0e i1 i1e j0 j1 k0 k0e k1 k1e log1p
     log_expit log_ndtr logit ndtr rgamma xlog1py xlogy y0 y1"""
 _UFUNCS |= {
@@ -82,7 +80,7 @@ for _names, _types, _raises in [
     (_MATH_THAT_RAISES, FLOAT, True),
     (_MATH_THAT_NEVER_RAISES, FLOAT, False),
     ("ceil floor trunc", INT, True),
-    ("isclose isfinite isinf isnan", BOOL, False),
+    ("isclose isfinite isinf isnan isnormal issubnormal signbit", BOOL, False),
 ]:
     STAND_INS |= {f"math.{name}": functools.partial(_math, name, _types, _raises) for name in _names.split()}
 STAND_INS |= {f"cmath.{name}": functools.partial(_cmath, name) for name in _CMATH.split()}

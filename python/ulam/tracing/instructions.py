@@ -8,8 +8,8 @@ from typing import Any
 
 from ulam.language.symbolic import Expr
 from ulam.tracing.arithmetic import as_bool, binary, truth, unary
-from ulam.tracing.attributes import get_attribute, set_attribute
-from ulam.tracing.bytecode import VERSION, Listing
+from ulam.tracing.attributes import get_attribute, resolved, set_attribute
+from ulam.tracing.bytecode import LOOP_WIDTH, VERSION, Listing
 from ulam.tracing.frames import Frame, Outcomes, PathEnded, Step
 from ulam.tracing.heap import UNBOUND, contents
 from ulam.tracing.indexing import get_item, set_item
@@ -23,7 +23,7 @@ from ulam.tracing.values import NUMBERS, Array, BatchSize, Symbol
 
 _NULL = object()
 # By their flags in MAKE_FUNCTION, in the order in which they leave the stack.
-_FUNCTION_PARTS = {8: "closure", 4: "annotations", 2: "__kwdefaults__", 1: "__defaults__"}
+_FUNCTION_PARTS = {16: "annotate", 8: "closure", 4: "annotations", 2: "__kwdefaults__", 1: "__defaults__"}
 
 
 class QuietNumPy:
@@ -71,7 +71,7 @@ def _load_global(t: State, frame: Frame, name: str) -> None:
     scope = function.__globals__ if name in function.__globals__ else function.__builtins__  # type: ignore[attr-defined]
     if type(function.__globals__) is not dict or name not in scope:
         raise Decline(f"it uses the name `{name}`, which is not defined")
-    frame.stack.append(scope[name])
+    frame.stack.append(resolved(scope[name]))
 
 
 def _make_cell(t: State, frame: Frame, slot: int) -> None:
@@ -133,8 +133,8 @@ def _branch(jumps_if: bool, t: State, frame: Frame, target: int) -> bool:
 
 
 def _for_iter(t: State, frame: Frame, end: int) -> bool:
-    if (item := frame.stack[-1].next(t)) is DONE:
-        frame.stack.pop()
+    if (item := frame.stack[-LOOP_WIDTH].next(t)) is DONE:
+        frame.pop(LOOP_WIDTH)
         return frame.call.jump(frame, end, t.path)
     frame.stack.append(item)
     return False
@@ -183,13 +183,13 @@ def _call(t: State, frame: Frame, argument: tuple[int, tuple[str, ...]]) -> bool
     return _finish_call(t, frame, frame.pop(count - len(names)), kwargs)
 
 
-def _call_function_ex(t: State, frame: Frame, flags: int) -> bool:
-    kwargs = frame.stack.pop() if flags & 1 else {}
-    return _finish_call(t, frame, t.items(frame.stack.pop()), kwargs)
+def _call_function_ex(t: State, frame: Frame, _: None) -> bool:
+    args, kwargs = frame.pop(2)
+    return _finish_call(t, frame, t.items(args), {} if kwargs is _NULL else kwargs)
 
 
 def _function(code: CodeType, scope: dict[str, Any], parts: dict[str, Any]) -> FunctionType:
-    # In 3.13 the closure comes with a later instruction.
+    # From 3.13 the closure comes with a later instruction.
     closure = parts.get("closure") or tuple(CellType() for _ in code.co_freevars)
     function = FunctionType(code, scope, None, parts.get("__defaults__"), closure)
     function.__kwdefaults__ = parts.get("__kwdefaults__")
@@ -273,10 +273,10 @@ def _imported(t: State, name: str, level: int, names: Any) -> Any:
     return sys.modules[name if names else name.partition(".")[0]]
 
 
-def _before_with(t: State, frame: Frame, _: Any) -> None:
-    if type(frame.stack[-1]) is not QuietNumPy:
-        raise Decline(f"it has a `with` block on {t.describe(frame.stack[-1])}")
-    frame.stack[-1:] = Native(lambda t, *exception: None), None
+def _enter_or_exit(t: State, _: None, manager: Any) -> Native:
+    if type(manager) is not QuietNumPy:
+        raise Decline(f"it has a `with` block on {t.describe(manager)}")
+    return Native(lambda t, *exception: None)
 
 
 def _super_attribute(t: State, name: str, function: Any, after: type, thing: Any) -> Any:
@@ -352,5 +352,5 @@ _HANDLERS: dict[str, Callable[[State, Frame, Any], bool | None]] = {
     "YIELD_VALUE": _yield_value,
     "LOAD_ASSERTION_ERROR": _raise,
     "RAISE_VARARGS": _raise,
-    "BEFORE_WITH": _before_with,
+    "LOAD_SPECIAL": _pushes(1, _enter_or_exit),
 }

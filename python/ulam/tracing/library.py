@@ -17,7 +17,7 @@ PURE: set[str] = set()
 # Their Python code is not traced: it is either known here or too far from plain arithmetic.
 _LIBRARIES = sys.stdlib_module_names - {"__main__", "test"} | {"numpy", "scipy", "pandas", "polars", "numba", "gvar"}
 _ARRAY_FUNCTION = type(np.sum)
-_HOMES = {"_operator": "operator", "_functools": "functools"}
+_HOMES = {"_math_integer": "math", "_operator": "operator", "_functools": "functools"}
 
 
 class Native:

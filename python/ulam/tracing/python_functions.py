@@ -3,7 +3,7 @@
 import abc
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import UnionType
 from typing import Any
 
@@ -25,6 +25,7 @@ from ulam.tracing.values import BOOL, COMPLEX, COMPLEXES, FLOAT, Array, BatchSiz
 
 PURE |= {f"builtins.{name}" for name in ("chr", "format", "ord", "repr", "str", "set", "frozenset")}
 
+_PLACEHOLDER = getattr(functools, "Placeholder", object())
 _TRACERS_OWN = (BatchSize, DictView, Generator, Iterator, Native)
 
 
@@ -280,9 +281,14 @@ def _reduce(t: State, function: Any, iterable: Any, *start: Any) -> Any:
     return total
 
 
+def partial_arguments(bound: Sequence[Any], more: Sequence[Any]) -> list[Any]:
+    rest = list(more)
+    return [rest.pop(0) if item is _PLACEHOLDER else item for item in bound] + rest
+
+
 @stands_for("functools", "partial", pure=False)
 def _partial(t: State, function: Any, /, *args: Any, **kwargs: Any) -> Native:
-    return Native(lambda t, *more, **named: t.invoke(function, (*args, *more), kwargs | named))
+    return Native(lambda t, *more, **named: t.invoke(function, partial_arguments(args, more), kwargs | named))
 
 
 def _combinatoric(name: str, t: State, *args: Any, **kwargs: Any) -> Iterator:
