@@ -183,3 +183,19 @@ def level_shifts_chain(
     prior: dict[str, float],
     settings: JumpSettings,
 ) -> Chain: ...
+
+@final
+class RadialVelocity:
+    def __new__(
+        cls,
+        time: list[float],
+        rv: list[float],
+        errors: list[float],
+        instruments: list[int],
+        repeats: list[int],
+        priors: object,
+    ) -> RadialVelocity: ...
+    def chain(self, settings: JumpSettings) -> Chain: ...
+    def stellar_noise(self, residuals: list[float], noise: list[float]) -> NDArray[np.float64]: ...
+    @staticmethod
+    def keplerian(times: NDArray[np.float64], elements: Sequence[float]) -> NDArray[np.float64]: ...

@@ -34,6 +34,9 @@ mod _core {
     use crate::models::jumps::{PyJumpSettings, change_points_chain, level_shifts_chain, mixture_chain};
 
     #[pymodule_export]
+    use crate::models::radial_velocity::PyRadialVelocity;
+
+    #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     /// The cores that this process may use, allowing for its affinity and any container's quota.

@@ -1,3 +1,4 @@
 //! Chains for the ready-made models.
 
 pub mod jumps;
+pub mod radial_velocity;

@@ -14,7 +14,7 @@ mod schedule;
 mod step_size;
 mod target;
 mod tempering;
-mod vector;
+pub(crate) mod vector;
 mod window;
 
 pub use chain::{Chain, Heart, Report, Transition, Walk};

@@ -7,6 +7,7 @@ pub mod level_shifts;
 pub mod mixture;
 mod partition;
 mod precision;
+pub mod radial_velocity;
 mod sweeps;
 pub mod variates;
 
