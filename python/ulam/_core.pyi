@@ -11,6 +11,7 @@ __all__ = [
     "Graph",
     "Integration",
     "Method",
+    "Points",
     "Problem",
     "Program",
     "Run",
@@ -21,6 +22,7 @@ __all__ = [
     "instruction_sets",
     "native_program",
     "operation_arities",
+    "plain_numbers",
     "summarise_draws",
 ]
 
@@ -31,6 +33,7 @@ def callback_program(
     function: Callable[[NDArray[np.float64]], NDArray[np.float64]], inputs: int, outputs: int, batched: bool
 ) -> Program: ...
 def native_program(owner: object, address: int, form: str, inputs: int, user_data: int) -> Program: ...
+def plain_numbers(items: list[Any]) -> NDArray[np.float64] | None: ...
 def instruction_set() -> str: ...
 def instruction_sets() -> list[str]: ...
 def operation_arities() -> dict[str, int]: ...
@@ -134,6 +137,12 @@ class Density:
     def recorded(self) -> int: ...
     @property
     def has_gradient(self) -> bool: ...
+
+@final
+class Points:
+    def __new__(cls, coordinates: NDArray[np.float64]) -> Points: ...
+    def __iter__(self) -> Points: ...
+    def __next__(self) -> NDArray[np.float64]: ...
 
 @final
 class Problem:

@@ -77,7 +77,7 @@ class Callback:
 
     def with_layout(self, layout: Layout) -> "Callback":
         fresh = copy.copy(self)
-        fresh.layout, fresh.evals = layout, 0
+        fresh.layout, fresh.evals = ONE_REAL_NUMBER if layout == ONE_REAL_NUMBER else layout, 0
         return fresh
 
     def program(self) -> _core.Program:
@@ -91,11 +91,11 @@ class Callback:
         if self.evals == 0 and points.shape[1] > few:
             return np.hstack([self.evaluate(points[:, :few].copy()), self.evaluate(points[:, few:].copy())])
         self.evals += points.shape[1]
+        if self.axis is None and self.layout is ONE_REAL_NUMBER:
+            return self._numbers(list(self._calls(points)), points.shape[1])[None]
         values = np.empty((self.layout.size, points.shape[1]))
         if self.axis is not None:
             self._store(self._call_batch(points), values)
-        elif self.layout == ONE_REAL_NUMBER:
-            self._store_numbers(list(self._calls(points)), values[0])
         else:
             self._store_each(self._calls(points), values)
         return values
@@ -103,7 +103,7 @@ class Callback:
     def _calls(self, points: Array) -> Iterator[Any]:
         function = self.function
         if self.region.is_vector:
-            return map(function, points.T.copy())
+            return map(function, _core.Points(points))
         if self._by_position:
             return map(function, *points.tolist())
         return map(lambda row: function(**dict(zip(self.region.labels, row, strict=True))), points.T.tolist())  # noqa: C417
@@ -113,15 +113,15 @@ class Callback:
             return self.function(points if self.axis == -1 else np.ascontiguousarray(points.T))
         return self.function(**dict(zip(self.region.labels, points, strict=True)))
 
-    def _store_numbers(self, returned: list[Any], values: Array) -> None:
-        try:
-            array = np.array(returned)
-        except ValueError:
-            array = np.array(None)
-        if array.shape == values.shape and array.dtype.kind in "fiub":
-            values[:] = array
+    def _numbers(self, returned: list[Any], count: int) -> Array:
+        if len(returned) == count and (values := _core.plain_numbers(returned)) is not None:
+            return values
+        values = np.empty(count)
+        if len(returned) == count and all(isinstance(item, np.bool_ | np.floating | np.integer | int | float) for item in returned):
+            values[:] = returned
         else:
             self._store_each(iter(returned), values[None])
+        return values
 
     def _store_each(self, calls: Iterator[Any], values: Array) -> None:
         """Each result is copied before the next call, since a function may return the same array every time."""
@@ -129,12 +129,11 @@ class Callback:
         is_real_vector = not self.layout.is_dict and not entry.is_complex and len(entry.shape) == 1
         for column, returned in zip(values.T, calls, strict=False):
             stored += 1
-            if is_real_vector and type(returned) in (list, tuple, np.ndarray):
-                array = _array(returned)
-                if array.shape == column.shape and array.dtype.kind == "f":
-                    column[:] = array
-                    continue
-            self._store(returned, column)
+            array = _core.plain_numbers([*returned]) if type(returned) in (list, tuple) else returned
+            if is_real_vector and type(array) is np.ndarray and array.shape == column.shape and array.dtype.kind == "f":
+                column[:] = array
+            else:
+                self._store(returned, column)
         if stored < values.shape[1]:
             raise StopIteration("raised by the integrand")
 

@@ -3,8 +3,9 @@
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;
 
-use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
+use pyo3::types::{PyFloat, PyInt, PyList};
 use ulam_core::math::Lanes;
 use ulam_core::target::{Batch, Cost, PointFunction};
 
@@ -61,6 +62,56 @@ impl PointFunction for Callback {
         };
         Python::attach(call).map_err(foreign)
     }
+}
+
+/// Iterates over points as vectors. Making an array costs as much as a short function does, so the last one is
+/// filled again whenever nobody else has kept it.
+#[pyclass(name = "Points", module = "ulam._core")]
+pub struct PyPoints {
+    rows: Vec<f64>,
+    dimension: usize,
+    next: usize,
+    last: Option<Py<PyAny>>,
+}
+
+#[pymethods]
+impl PyPoints {
+    /// `coordinates` has a row for each axis.
+    #[new]
+    fn new(coordinates: PyReadonlyArray2<f64>) -> Self {
+        let coordinates = coordinates.as_array();
+        Self { rows: coordinates.t().iter().copied().collect(), dimension: coordinates.nrows(), next: 0, last: None }
+    }
+
+    fn __iter__(this: PyRef<Self>) -> PyRef<Self> {
+        this
+    }
+
+    fn __next__(&mut self, py: Python) -> Option<Py<PyAny>> {
+        let point = self.rows.get(self.next..self.next + self.dimension.max(1))?;
+        self.next += self.dimension;
+        // SAFETY: the pointer is that of a live object.
+        let unshared = self.last.as_ref().filter(|last| unsafe { pyo3::ffi::Py_REFCNT(last.as_ptr()) } == 1);
+        // The function may have changed its shape or type.
+        let vector = unshared.and_then(|last| last.bind(py).cast::<PyArray1<f64>>().ok());
+        // SAFETY: nothing else refers to the array.
+        match vector.and_then(|vector| unsafe { vector.as_slice_mut() }.ok()).filter(|slice| slice.len() == point.len())
+        {
+            Some(slice) => slice.copy_from_slice(point),
+            None => self.last = Some(PyArray1::from_slice(py, point).into_any().unbind()),
+        }
+        self.last.as_ref().map(|last| last.clone_ref(py))
+    }
+}
+
+/// The items as an array, if all are floats or small integers. NumPy takes ten times as long to find that out.
+#[pyfunction]
+pub fn plain_numbers<'py>(items: &Bound<'py, PyList>) -> Option<Bound<'py, PyArray1<f64>>> {
+    let number = |item: Bound<PyAny>| match item.cast::<PyFloat>() {
+        Ok(float) => Some(float.value()),
+        Err(_) => item.cast::<PyInt>().ok()?.extract::<i32>().ok().map(f64::from),
+    };
+    Some(items.iter().map(number).collect::<Option<Vec<_>>>()?.into_pyarray(items.py()))
 }
 
 /// Wraps the C function at `address`, which `owner` keeps alive. The caller has checked its signature:

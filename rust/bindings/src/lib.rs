@@ -23,7 +23,7 @@ mod _core {
     use crate::graph::{PyGraph, PyProgram, operation_arities};
 
     #[pymodule_export]
-    use crate::callback::{callback_program, native_program};
+    use crate::callback::{PyPoints, callback_program, native_program, plain_numbers};
     #[pymodule_export]
     use crate::density::PyDensity;
 

@@ -4,7 +4,7 @@
 //! of earlier stages, so it can be stopped between any two.
 
 use super::checks::{Agreement, Doubt, check_weights};
-use super::estimate::{Estimate, Grid, GridSettings, Iteration, SobolEstimator, StrataEstimator, importance};
+use super::estimate::{Estimate, Grid, GridSettings, Iteration, SobolEstimator, StrataEstimator};
 use super::problem::MAX_CORRELATED_SLOTS;
 use super::train::{Allowance, Trainer};
 use super::{Map, Method, Problem, Row, Settings, Values};
@@ -180,10 +180,8 @@ impl Run {
         let strata = |name, settings| {
             // An earlier grid belongs to the earlier map.
             let earlier = self.earlier_grid.clone().filter(|_| self.trainer.spent == 0);
-            let (grid, full_covariance) =
-                (earlier.unwrap_or(Grid::single_cube(dimension)), self.settings.full_covariance);
-            let importance = importance(self.trainer.sizes.iter().copied());
-            let estimator = StrataEstimator { grid, settings, importance, full_covariance, total: Estimate::default() };
+            let grid = earlier.unwrap_or(Grid::single_cube(dimension));
+            let estimator = StrataEstimator::new(grid, settings, &self.trainer.sizes, self.settings.full_covariance);
             Candidate { name, map: trained.clone(), sampler: Sampler::Strata(estimator) }
         };
         let unstratified = GridSettings { damping: 0.0, strata: Some(vec![1; dimension]) };

@@ -81,7 +81,7 @@ pub fn sweep<S: Stage>(
     let width = problem.dimension() + problem.slots();
     // NumPy is at its best on a few thousand points: its overhead is spread, and its temporaries stay in cache.
     let batch = if matches!(cost, Cost::Callback { batched: true }) { (2048 / width as u64).clamp(4, 32) } else { 1 };
-    let chunk = (blocks / 64).clamp(8, 256).next_multiple_of(batch);
+    let chunk = (blocks / 32).clamp(8, 256).next_multiple_of(batch);
     let instructions = match cost {
         Cost::Compiled { instructions } => (instructions + 10 * width) as u64,
         Cost::Native | Cost::Callback { .. } => 10_000,
@@ -181,24 +181,30 @@ impl Workspace {
 /// Multiplies the values by the Jacobians, and returns the largest magnitude.
 #[inline(always)]
 fn weigh(values: &mut Lanes, jacobians: &Lanes, count: usize, points: &[Lanes]) -> Result<f64> {
-    let mut weighted = Lanes::ZERO;
+    let raw = *values;
     for lane in 0..LANES {
-        weighted[lane] = values[lane] * jacobians[lane];
+        values[lane] *= jacobians[lane];
     }
-    weighted[count..].fill(0.0);
-    if !weighted.largest().is_finite() {
-        for lane in 0..count {
-            // A point of no volume adds nothing, whatever the integrand makes of it; nor does a zero.
-            if jacobians[lane] == 0.0 || values[lane] == 0.0 {
-                weighted[lane] = 0.0;
-            } else if !values[lane].is_finite() {
-                return Err(not_finite("integrand", values[lane], points, lane));
-            } else if !weighted[lane].is_finite() {
-                return Err(not_finite("weight", weighted[lane], points, lane));
-            }
+    if count < LANES {
+        values[count..].fill(0.0);
+    }
+    let largest = values.largest();
+    if largest.is_finite() { Ok(largest) } else { mend(values, &raw, jacobians, points) }
+}
+
+/// A point of no volume adds nothing, whatever the integrand makes of it; nor does a zero. All else is an error.
+#[cold]
+fn mend(weighted: &mut Lanes, values: &Lanes, jacobians: &Lanes, points: &[Lanes]) -> Result<f64> {
+    for lane in 0..LANES {
+        if weighted[lane].is_finite() {
+            continue;
+        }
+        match (values[lane], jacobians[lane]) {
+            (0.0, _) | (_, 0.0) => weighted[lane] = 0.0,
+            (value, _) if value.is_finite() => return Err(not_finite("weight", weighted[lane], points, lane)),
+            (value, _) => return Err(not_finite("integrand", value, points, lane)),
         }
     }
-    *values = weighted;
     Ok(weighted.largest())
 }
 

@@ -1,7 +1,7 @@
 //! The hypercubes of VEGAS+ (Lepage, arXiv:2009.05112), and how many pairs of points each one gets.
 
 use crate::integrate::{Axis, Map};
-use crate::math::Isa;
+use crate::math::at_least;
 use crate::{Result, refuse};
 
 /// Bounds the grid's memory, at about 50 bytes a cube.
@@ -11,7 +11,7 @@ pub const MAX_CUBES: u64 = 1 << 20;
 const PAIRS_PER_CUBE: u64 = 4;
 
 /// With this many strata on an axis, neighbouring cubes are alike unless a step lies between their points.
-const FINE_STRATA: u32 = 16;
+const FINE_STRATA: usize = 16;
 
 #[derive(Clone, Debug)]
 pub struct GridSettings {
@@ -94,18 +94,16 @@ impl Grid {
     /// Where each cube's pairs start when they are numbered in turn, and then their total.
     pub fn allocate(&self, pairs: u64, damping: f64) -> Vec<u64> {
         let mut shares = if self.cubes.is_empty() { vec![0.0; self.cube_count()] } else { self.variances() };
-        Isa::active().run(
-            #[inline(always)]
-            |math| {
-                for share in &mut shares {
-                    *share = math.exp(0.5 * damping * math.ln(*share + 1e-100));
-                }
-            },
-        );
+        // A float's bits are nearly its logarithm, so this is the power to within 6%, which is close enough.
+        let one = 1f64.to_bits() as i64 as f64;
+        for share in &mut shares {
+            let bits = (*share + 1e-100).to_bits() as i64 as f64;
+            *share = f64::from_bits((one + 0.5 * damping.min(2.0) * (bits - one)) as i64 as u64);
+        }
         let spare_per_share = (pairs - shares.len() as u64) as f64 / shares.iter().sum::<f64>();
         let mut below = 0.0;
         let start = |(cube, share): (usize, &f64)| {
-            let start = cube as u64 + ((below * spare_per_share + 0.5) as u64).min(pairs - shares.len() as u64);
+            let start = cube as u64 + ((below * spare_per_share + 0.5) as i64 as u64).min(pairs - shares.len() as u64);
             below += share;
             start
         };
@@ -114,16 +112,13 @@ impl Grid {
 
     /// A few pairs can all miss a step inside their cube, but the step still shows against the next cube.
     fn variances(&self) -> Vec<f64> {
-        let mut variances: Vec<f64> =
-            self.cubes.iter().map(|cube| 0.5 * cube.squared_differences / cube.pairs).collect();
-        if self.strata[0] >= FINE_STRATA {
-            let row = self.strata[0] as usize;
-            for (cubes, variances) in self.cubes.chunks(row).zip(variances.chunks_mut(row)) {
-                for left in 0..row - 1 {
-                    let mean = |cube: Cube| 0.5 * cube.sum / cube.pairs;
-                    let from_slope = (mean(cubes[left + 1]) - mean(cubes[left])).powi(2) / 12.0;
-                    variances[left] = variances[left].max(from_slope);
-                    variances[left + 1] = variances[left + 1].max(from_slope);
+        let per_point = |cube: &Cube| (0.5 / cube.pairs * cube.sum, 0.5 / cube.pairs * cube.squared_differences);
+        let (means, mut variances): (Vec<f64>, Vec<f64>) = self.cubes.iter().map(per_point).unzip();
+        let row = self.strata[0] as usize;
+        for (means, variances) in means.chunks(row).zip(variances.chunks_mut(row)).filter(|_| row >= FINE_STRATA) {
+            for side in [0, 1] {
+                for (variance, (left, right)) in variances[side..].iter_mut().zip(means.iter().zip(&means[1..])) {
+                    *variance = at_least(*variance, (right - left).powi(2) * (1.0 / 12.0));
                 }
             }
         }

@@ -10,7 +10,7 @@ mod weights;
 pub use covariance::Covariance;
 pub use grid::{Cube, Grid, GridSettings};
 pub use sobol::SobolEstimator;
-pub use strata::{StrataEstimator, importance};
+pub use strata::StrataEstimator;
 pub use weights::{Weights, pareto_shape};
 
 use super::Problem;

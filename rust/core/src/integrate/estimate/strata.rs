@@ -22,12 +22,21 @@ pub struct StrataEstimator {
     pub settings: GridSettings,
     /// One over the size of each output, so that all have an equal say in where points go. If it is empty,
     /// the next iteration measures it.
-    pub importance: Vec<f64>,
-    pub full_covariance: bool,
-    pub total: Estimate,
+    importance: Vec<f64>,
+    full_covariance: bool,
+    total: Estimate,
+    /// Where each cube's pairs start, while that still holds, and how many iterations of this size have run.
+    starts: Vec<u64>,
+    repeats: u64,
 }
 
 impl StrataEstimator {
+    /// `sizes` are the integrals of the outputs' magnitudes, or zeros if they are unknown.
+    pub fn new(grid: Grid, settings: GridSettings, sizes: &[f64], full_covariance: bool) -> Self {
+        let importance = importance(sizes.iter().copied());
+        Self { grid, settings, importance, full_covariance, total: Estimate::default(), starts: vec![], repeats: 0 }
+    }
+
     /// Runs an iteration and lets the grid learn from it, without adding it to the total.
     pub fn trial(
         &mut self,
@@ -41,10 +50,16 @@ impl StrataEstimator {
         self.grid.suit(pairs, &self.settings, map);
         let cubes = self.grid.cube_count();
         let pairs = pairs.max(cubes as u64);
-        let learns = cubes > 1 && self.settings.damping > 0.0 && !self.importance.is_empty();
+        self.repeats = if self.starts.last() == Some(&pairs) { self.repeats + 1 } else { 1 };
+        // Learning costs as much as a simple integrand does, and each lesson adds less than the one before.
+        let may_learn = cubes > 1 && self.settings.damping > 0.0 && !self.importance.is_empty();
+        let learns = may_learn && self.repeats.is_power_of_two();
+        if self.repeats == 1 || (self.repeats - 1).is_power_of_two() {
+            self.starts = self.grid.allocate(pairs, self.settings.damping);
+        }
         let stage = StrataStage {
             strata: &self.grid.strata,
-            starts: self.grid.allocate(pairs, self.settings.damping),
+            starts: &self.starts,
             key: BlockKey::new(stream(key.0, Purpose::Points, key.1, 0)),
             map,
             tallies: Tallies::new(problem),
@@ -54,14 +69,17 @@ impl StrataEstimator {
         let (mut estimate, mut learnt) = (Estimate::default(), std::mem::take(&mut self.grid.cubes));
         if learns {
             learnt.resize(cubes, Cube::default());
+            learnt
+                .iter_mut()
+                .zip(self.starts.windows(2))
+                .for_each(|(cube, ends)| cube.pairs += (ends[1] - ends[0]) as i64 as f64);
         }
         sweep(problem, runtime, &stage, |part| {
             estimate.add(&part.estimate, 1.0);
             stage.tallies.raise_floors(&estimate.weights);
-            for (cube, added) in learnt.iter_mut().skip(part.first_cube).zip(part.cubes) {
-                cube.pairs += added.pairs;
-                cube.sum += added.sum;
-                cube.squared_differences += added.squared_differences;
+            for (cube, [sum, squared_differences]) in learnt.iter_mut().skip(part.first_cube).zip(part.cubes) {
+                cube.sum += sum;
+                cube.squared_differences += squared_differences;
             }
         })?;
         self.grid.cubes = learnt;
@@ -83,14 +101,14 @@ impl StrataEstimator {
 }
 
 /// One over each size. It is empty if nothing has been seen.
-pub fn importance(sizes: impl Iterator<Item = f64> + Clone) -> Vec<f64> {
+fn importance(sizes: impl Iterator<Item = f64> + Clone) -> Vec<f64> {
     let is_known = sizes.clone().any(|size| size > 0.0);
     sizes.filter(|_| is_known).map(|size| if size > 0.0 { 1.0 / size.max(1e-300) } else { 0.0 }).collect()
 }
 
 struct StrataStage<'a> {
     strata: &'a [u32],
-    starts: Vec<u64>,
+    starts: &'a [u64],
     key: BlockKey,
     map: &'a Map,
     tallies: Tallies<'a>,
@@ -102,7 +120,8 @@ struct StrataStage<'a> {
 struct StrataPart {
     tally: Tally,
     first_cube: usize,
-    cubes: Vec<Cube>,
+    /// The sum and the squared differences of each cube from the first.
+    cubes: Vec<[f64; 2]>,
     estimate: Estimate,
 }
 
@@ -128,18 +147,23 @@ impl Stage for StrataStage<'_> {
     fn draw(&self, math: Math, block: u64, points: &mut [Lanes], drawn: &mut Drawn) {
         let first = block * PAIRS as u64;
         let count = (self.pairs() - first).min(PAIRS as u64) as usize;
-        let (mut cube, cubes_per_pair) = (self.cube_of(first), (self.starts.len() - 1) as f64 / self.pairs() as f64);
-        // Marking where cubes begin and then counting the marks has no branch to mispredict.
-        let mut begins = [0u8; PAIRS];
-        for &start in self.starts[cube + 1..].iter().take_while(|&&start| start < first + count as u64) {
-            begins[(start - first) as usize] = 1;
+        let (first_cube, cubes_per_pair) = (self.cube_of(first), (self.starts.len() - 1) as f64 / self.pairs() as f64);
+        // Most cubes have few pairs, so one store of a whole vector serves, and the next cube writes over the excess.
+        let (mut cubes, mut densities, mut pair) = ([0.0; PAIRS + 8], [1.0; PAIRS + 8], 0);
+        for (cube, ends) in (first_cube as i64..).zip(self.starts[first_cube..].windows(2)) {
+            let end = (ends[1] - first).min(count as u64) as usize;
+            while pair < end {
+                cubes[pair..pair + 8].fill(cube as f64);
+                densities[pair..pair + 8].fill((ends[1] - ends[0]) as i64 as f64 * cubes_per_pair);
+                pair += 8;
+            }
+            pair = end;
+            if end == count {
+                break;
+            }
         }
-        let (cubes, densities) = drawn.notes.split_at_mut(PAIRS);
-        for pair in 0..PAIRS {
-            cube += begins[pair] as usize;
-            cubes[pair] = cube as i64 as f64;
-            densities[pair] = (self.starts[cube + 1] - self.starts[cube]) as i64 as f64 * cubes_per_pair;
-        }
+        drawn.notes[..PAIRS].copy_from_slice(&cubes[..PAIRS]);
+        drawn.notes[PAIRS..].copy_from_slice(&densities[..PAIRS]);
         let mut rest = Lanes::ZERO;
         for pair in 0..PAIRS {
             rest.as_chunks_mut().0[pair] = [cubes[pair]; 2];
@@ -165,7 +189,7 @@ impl Stage for StrataStage<'_> {
     fn start(&self, blocks: Range<u64>) -> StrataPart {
         let (first_cube, last_cube) =
             (self.cube_of(blocks.start * PAIRS as u64), self.cube_of(blocks.end * PAIRS as u64 - 1));
-        let cubes = vec![Cube::default(); if self.importance.is_some() { last_cube + 1 - first_cube } else { 0 }];
+        let cubes = vec![[0.0; 2]; if self.importance.is_some() { last_cube + 1 - first_cube } else { 0 }];
         StrataPart { tally: self.tallies.start(), first_cube, cubes, estimate: Estimate::default() }
     }
 
@@ -185,10 +209,8 @@ impl Stage for StrataStage<'_> {
             }
         }
         for pair in 0..block.drawn.count / 2 {
-            let cube = &mut part.cubes[cubes[pair] as i64 as usize - part.first_cube];
-            cube.pairs += 1.0;
-            cube.sum += sums[pair];
-            cube.squared_differences += squares[pair];
+            let cube = &mut part.cubes[((cubes[pair] + ROUNDER).to_bits() as u32) as usize - part.first_cube];
+            *cube = [cube[0] + sums[pair], cube[1] + squares[pair]];
         }
     }
 
