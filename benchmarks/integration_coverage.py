@@ -10,6 +10,7 @@ from typing import Any
 import gvar
 import numpy as np
 import vegas
+
 from calibration import Coverage, coverage
 from integrals import HARD, ORDINARY, Case
 from integration_peer import numba_integrand

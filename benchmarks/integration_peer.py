@@ -7,6 +7,7 @@ from typing import Any
 import numba
 import numpy as np
 import vegas
+
 from integrals import Case
 
 jit = numba.njit(fastmath=True, inline="always")

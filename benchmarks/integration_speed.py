@@ -15,10 +15,10 @@ from typing import Any
 import gvar
 import numpy as np
 import vegas
-from integrals import COURSE_GAUSSIAN, ORDINARY, TRIANGLE, Case, cube
-from integration_peer import numba_integrand
 
 import ulam
+from integrals import COURSE_GAUSSIAN, ORDINARY, TRIANGLE, Case, cube
+from integration_peer import numba_integrand
 
 ACCURACY = 1e-4
 
@@ -160,7 +160,6 @@ def functions() -> None:
     ]
     for name, function, limits, batch in cases:
         for neval in (1000, 10_000 if "100 outputs" in name else 100_000):
-
             timed = functools.partial(script_milliseconds, function, limits, neval, batch)
             peer, compiled, called = timed(vegas), timed(ulam.vegas, compile=True), timed(ulam.vegas, compile=False)
             row(

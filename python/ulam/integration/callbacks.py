@@ -117,7 +117,9 @@ class Callback:
         if len(returned) == count and (values := _core.plain_numbers(returned)) is not None:
             return values
         values = np.empty(count)
-        if len(returned) == count and all(isinstance(item, np.bool_ | np.floating | np.integer | int | float) for item in returned):
+        if len(returned) == count and all(
+            isinstance(item, np.bool_ | np.floating | np.integer | int | float) for item in returned
+        ):
             values[:] = returned
         else:
             self._store_each(iter(returned), values[None])
@@ -125,14 +127,16 @@ class Callback:
 
     def _store_each(self, calls: Iterator[Any], values: Array) -> None:
         """Each result is copied before the next call, since a function may return the same array every time."""
-        entry, stored = self.layout.entries[0], 0
-        is_real_vector = not self.layout.is_dict and not entry.is_complex and len(entry.shape) == 1
+        places, is_dict, stored = list(self.layout.places()), self.layout.is_dict, 0
         for column, returned in zip(values.T, calls, strict=False):
             stored += 1
-            array = _core.plain_numbers([*returned]) if type(returned) in (list, tuple) else returned
-            if is_real_vector and type(array) is np.ndarray and array.shape == column.shape and array.dtype.kind == "f":
-                column[:] = array
+            if not is_dict:
+                fits = _stored_quickly(returned, places[0][0], column)
             else:
+                fits = type(returned) is dict and len(returned) == len(places)
+                for entry, place in places:
+                    fits = fits and _stored_quickly(returned.get(entry.key), entry, column[place])
+            if not fits:
                 self._store(returned, column)
         if stored < values.shape[1]:
             raise StopIteration("raised by the integrand")
@@ -185,6 +189,18 @@ class Callback:
         was_complex = {key for key, entry in known.items() if entry.is_complex}
         entries = (Entry(key, shapes[key], part.dtype.kind == "c" or key in was_complex) for key, part in parts.items())
         raise OutputsGrew(self, Layout(tuple(entries), is_dict))
+
+
+def _stored_quickly(value: Any, entry: Entry, place: Array) -> bool:
+    """Writes one point's value if it is of a usual type and fits its entry."""
+    if not entry.shape and isinstance(value, complex if entry.is_complex else float | int):
+        place[:] = (value.real, value.imag) if entry.is_complex else value
+        return True
+    array = _core.plain_numbers([*value]) if type(value) in (list, tuple) else value
+    if type(array) is np.ndarray and array.shape == entry.shape and array.dtype.kind == "f" and not entry.is_complex:
+        place[:] = array.ravel()
+        return True
+    return False
 
 
 def _items(returned: Any) -> Any:

@@ -25,7 +25,8 @@ class AdaptiveMap:
             raise InputError("The region must be a list with the limits, or the nodes, of each axis.")
         self._nodes = [_checked(nodes) for nodes in (grid._nodes if isinstance(grid, AdaptiveMap) else grid)]
         self.clear()
-        self.adapt(ninc=ninc)
+        if ninc is not None:
+            self.adapt(ninc=ninc)
 
     @property
     def dim(self) -> int:
@@ -166,7 +167,7 @@ def _checked(given: ArrayLike) -> Array:
     nodes = nodes[: np.count_nonzero(~np.isnan(nodes))] if nodes.ndim == 1 else nodes
     if nodes.ndim != 1 or nodes.size < 2 or not np.isfinite(nodes).all():
         raise InputError("Each axis needs two or more finite nodes. For infinite limits, use ulam.integrate.")
-    if (np.diff(nodes) * np.sign(nodes[-1] - nodes[0]) < 0).any():
+    if nodes.size > 2 and (np.diff(nodes) * np.sign(nodes[-1] - nodes[0]) < 0).any():
         raise InputError("The nodes of an axis must be in order.")
     return nodes
 

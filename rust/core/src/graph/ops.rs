@@ -212,7 +212,9 @@ fn floored_quotient(x: f64, y: f64) -> f64 {
 pub fn select(condition: &[f64], if_true: &[f64], if_false: &[f64], out: &mut [f64]) {
     let (condition, if_true, if_false) = (&condition[..out.len()], &if_true[..out.len()], &if_false[..out.len()]);
     for lane in 0..out.len() {
-        let (yes, no) = (if_true[lane], if_false[lane]);
-        out[lane] = if condition[lane] != 0.0 { yes } else { no };
+        // Written as an `if`, this compiles to a choice of addresses and a gather.
+        let mask = u64::from(condition[lane] != 0.0).wrapping_neg();
+        let (yes, no) = (if_true[lane].to_bits(), if_false[lane].to_bits());
+        out[lane] = f64::from_bits(no ^ ((yes ^ no) & mask));
     }
 }
