@@ -18,12 +18,17 @@ __all__ = [
     "autocorrelation",
     "available_threads",
     "callback_program",
+    "impute",
     "instruction_set",
     "instruction_sets",
+    "ising_chain",
+    "missing_normal_chain",
+    "multivariate_normal_chain",
     "native_program",
     "operation_arities",
     "plain_numbers",
     "summarise_draws",
+    "truncated_normal_chain",
 ]
 
 VERSION: str
@@ -107,6 +112,17 @@ class Run:
     ) -> None: ...
     def reports(self) -> list[dict[str, list[float]]]: ...
 
+_Normal = tuple[Sequence[float], Sequence[float]]
+
+def ising_chain(size: int, field: float, plans: Sequence[object], warmup: int, seed: int, index: int) -> Chain: ...
+def truncated_normal_chain(
+    data: object, limits: Sequence[Sequence[float]], start: _Normal | None, warmup: int | None, seed: int, index: int
+) -> Chain: ...
+def missing_normal_chain(data: object, start: _Normal | None, warmup: int, seed: int, index: int) -> Chain: ...
+def impute(data: object, draws: Sequence[_Normal], seed: int) -> list[NDArray[np.float64]]: ...
+def multivariate_normal_chain(
+    parameters: _Normal, limits: Sequence[Sequence[float]], order: Sequence[int], warmup: int, seed: int, index: int
+) -> Chain: ...
 def autocorrelation(rows: NDArray[np.float64], lags: int) -> NDArray[np.float64]: ...
 def summarise_draws(draws: NDArray[np.float64], threads: int) -> dict[str, NDArray[np.float64]]: ...
 

@@ -20,6 +20,11 @@ mod _core {
     use crate::mcmc::{PyChain, PyMethod, PyRun, autocorrelation, summarise_draws};
 
     #[pymodule_export]
+    use crate::models::ising::ising_chain;
+    #[pymodule_export]
+    use crate::models::normal::{impute, missing_normal_chain, multivariate_normal_chain, truncated_normal_chain};
+
+    #[pymodule_export]
     use crate::graph::{PyGraph, PyProgram, operation_arities};
 
     #[pymodule_export]

@@ -7,6 +7,7 @@ mod chain;
 pub mod diagnostics;
 mod driver;
 mod free;
+pub mod gibbs;
 pub mod jump;
 mod kernel;
 mod nuts;

@@ -6,7 +6,7 @@ mod uniform;
 use rand::SeedableRng;
 
 pub use sobol::{MAX_SOBOL_DIMENSION, Scramble, SobolAxis};
-pub use uniform::{BlockKey, UniformLanes};
+pub use uniform::{BlockKey, GENERATORS, UniformLanes};
 
 pub type Stream = rand_chacha::ChaCha8Rng;
 
@@ -17,6 +17,8 @@ pub enum Purpose {
     Scramble = 2,
     Events = 3,
     Chain = 16,
+    /// Where the chain of a ready-made model starts.
+    Start = 17,
 }
 
 /// The stream for one chunk or chain. It depends on its key alone, never on which thread asks or when.

@@ -5,12 +5,13 @@ use rand::Rng;
 use super::Stream;
 use crate::math::Lanes;
 
-const GENERATORS: usize = 16;
+pub const GENERATORS: usize = 16;
 
 /// Interleaved xoshiro256++ generators (Blackman and Vigna 2021), started afresh for each block of points.
 ///
 /// ChaCha alone would cost more than a simple integrand does. These use only additions, shifts and exclusive ors,
 /// so they vectorise on every instruction set and give the same numbers on each.
+#[derive(Clone)]
 pub struct UniformLanes {
     state: [[u64; GENERATORS]; 4],
 }
@@ -41,20 +42,26 @@ impl UniformLanes {
     /// Fills the lanes with numbers strictly between 0 and 1.
     #[inline(always)]
     pub fn fill(&mut self, out: &mut Lanes) {
-        let [a, b, c, d] = &mut self.state;
         for group in out.as_chunks_mut::<GENERATORS>().0 {
-            for i in 0..GENERATORS {
-                let bits = a[i].wrapping_add(d[i]).rotate_left(23).wrapping_add(a[i]);
-                let shifted = b[i] << 17;
-                c[i] ^= a[i];
-                d[i] ^= b[i];
-                b[i] ^= c[i];
-                a[i] ^= d[i];
-                c[i] ^= shifted;
-                d[i] = d[i].rotate_left(45);
-                group[i] = open_unit(bits >> 12);
+            for (i, number) in group.iter_mut().enumerate() {
+                *number = open_unit(self.next_bits(i) >> 12);
             }
         }
+    }
+
+    /// The next word of one of the [`GENERATORS`]. A loop over all of them vectorises.
+    #[inline(always)]
+    pub fn next_bits(&mut self, i: usize) -> u64 {
+        let [a, b, c, d] = &mut self.state;
+        let bits = a[i].wrapping_add(d[i]).rotate_left(23).wrapping_add(a[i]);
+        let shifted = b[i] << 17;
+        c[i] ^= a[i];
+        d[i] ^= b[i];
+        b[i] ^= c[i];
+        a[i] ^= d[i];
+        c[i] ^= shifted;
+        d[i] = d[i].rotate_left(45);
+        bits
     }
 }
 

@@ -1,0 +1,7 @@
+//! Gibbs sampling.
+
+mod boxed;
+mod stepper;
+
+pub use boxed::{BoxedNormal, draw_in_box};
+pub use stepper::Stepper;
