@@ -15,12 +15,12 @@ GROUPS = """
     a ~ normal(mu, tau, size=levels(group))
     y ~ normal(a[group] + b * x, sigma)
 """
-NONLINEAR = """
-    mu ~ flat(); alpha0 ~ flat(lower=0); alpha1 ~ uniform(0, 1); beta1 ~ flat(lower=0, upper=1 - alpha1)
-    _s[0] = sigma1
-    for t in range(1, T):
-        _s[t] = sqrt(alpha0 + alpha1 * (y[t - 1] - mu)^2 + beta1 * _s[t - 1]^2)
-    y ~ normal(mu, _s)
+EGARCH = """
+    a ~ normal(0, 1); b ~ uniform(0, 1); c ~ half_normal(1)
+    _h[0] = 0
+    for t in range(1, len(y)):
+        _h[t] = a + b * _h[t - 1] + c * abs(y[t - 1]) * exp(-_h[t - 1] / 2)
+    y ~ normal(0, exp(_h / 2))
 """
 
 
@@ -28,8 +28,8 @@ def cases() -> Iterator[tuple[str, str, Any]]:
     if posteriordb.AVAILABLE:
         for name, text in posteriordb.TEXTS.items():
             yield name.split("-")[0], text, posteriordb.data(name)
-        yield "garch, carrying the sd", NONLINEAR, posteriordb.data("garch-garch11")
     rng = np.random.default_rng(0)
+    yield "a nonlinear recurrence of 200 steps", EGARCH, {"y": rng.normal(size=200)}
     for rows, columns in ((2000, 20), (100_000, 50)):
         data = {"X": rng.normal(size=(rows, columns)), "y": rng.integers(0, 2, rows)}
         yield f"logistic, {rows:,} × {columns}", LOGISTIC, data

@@ -36,6 +36,18 @@ for t in range(n):
     total += -log(s) - (y[t] / s)**2
 total += s
 """,
+    "a root that is not just squared": """
+s = zeros(n) - a
+for t in range(2, n):
+    s[t] = sqrt(1 + x[t]**2 + 0.3 * b[0] * s[t - 1]**2 + 0.1 * s[t - 2])
+total += -sum((s - y)**2)
+""",
+    "a root that is squared at two lags": """
+s = zeros(n) - a
+for t in range(2, n):
+    s[t] = sqrt(1 + x[t]**2 + 0.3 * b[0] * s[t - 1]**2 + tanh(b[2] * s[t - 2]**2))
+total += -sum((s - y)**2)
+""",
     "moving average": """
 err = zeros(n)
 err[0] = y[0] - a

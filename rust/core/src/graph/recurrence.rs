@@ -45,14 +45,25 @@ impl Graph {
                 refuse!("a pass of a loop reads a value that is not yet written");
             }
         }
+        let Some(squares) = recurrence.of_squares() else { return self.trajectory(recurrence, body.initial, inputs) };
+        let initial = self.binary(Binary::Multiply, body.initial, body.initial)?;
+        let trajectory = self.trajectory(squares, initial, inputs)?;
+        let written = self.slice(trajectory, first, Shape::vector(body.passes))?;
+        let roots = self.unary(Unary::Sqrt, written)?;
+        self.join(vec![body.initial, roots])
+    }
+
+    fn trajectory(&mut self, recurrence: Recurrence, initial: NodeId, inputs: Vec<NodeId>) -> Result<NodeId> {
+        let (first, passes) = (self.size(initial), recurrence.passes);
         if !recurrence.is_linear() {
-            return self.add(Op::Recur(Arc::new(recurrence), [vec![body.initial], inputs].concat()), shape);
+            let shape = Shape::vector(first + recurrence.outputs.len() * passes);
+            return self.add(Op::Recur(Arc::new(recurrence), [vec![initial], inputs].concat()), shape);
         }
         let zeros = vec![self.number(0.0)?; recurrence.reads.len()];
         let replay = recurrence.replay(self, &[zeros, inputs].concat())?;
-        let mut parts = vec![body.initial];
+        let mut parts = vec![initial];
         for &output in &recurrence.outputs {
-            parts.push(self.expand(replay[output as usize].1, &Shape::vector(body.passes))?);
+            parts.push(self.expand(replay[output as usize].1, &Shape::vector(passes))?);
         }
         let (weights, edges) = recurrence.jacobian(&mut Chain::new(self, Zeros::Ordinary)?, &replay, first)?;
         let values = self.join(parts)?;
@@ -120,6 +131,26 @@ impl Graph {
 }
 
 impl Recurrence {
+    /// If this writes a root and reads only squares, as models of a changing spread do, the recurrence of the squares.
+    fn of_squares(&self) -> Option<Self> {
+        let &[output] = &self.outputs[..] else { return None };
+        let Step::Unary(Unary::Sqrt, square) = self.steps[output as usize] else { return None };
+        let is_read = |id: StepId| matches!(self.steps[id as usize], Step::Input(k) if (k as usize) < self.reads.len());
+        let (mut steps, mut new_ids) = (vec![], vec![]);
+        for &step in &self.steps[..output as usize] {
+            match step {
+                Step::Binary(Binary::Multiply, x, y) if x == y && is_read(x) => new_ids.push(new_ids[x as usize]),
+                _ if step.operands().any(is_read) => return None,
+                _ => {
+                    steps.push(step.renumbered(&new_ids));
+                    new_ids.push(steps.len() as StepId - 1);
+                }
+            }
+        }
+        let outputs = vec![new_ids[square as usize]];
+        (!is_read(square)).then(|| Self { passes: self.passes, steps, outputs, reads: self.reads.clone() })
+    }
+
     fn is_linear(&self) -> bool {
         let mut carried: Vec<bool> = vec![];
         self.steps.iter().all(|&step| {
