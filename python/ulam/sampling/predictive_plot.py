@@ -35,9 +35,18 @@ def predictive(posterior: "Posterior", names: tuple[str, ...]) -> alt.TopLevelMi
     for name in names:
         data = np.ravel(observed[name]).astype(float)
         copies = predicted[name].reshape(-1, data.size)
-        panels.append(alt.hconcat(_by_row(name, data, copies), *[_histogram(name, data, copies)] * (data.size >= 20)))
+        panels.append(alt.hconcat(_by_row(name, data, copies), *_closer_look(name, data, copies)))
     title = alt.Title("Data (black), with 50% and 90% predictive intervals", fontSize=11, fontWeight="normal")
     return alt.vconcat(*panels, title=title)
+
+
+def _closer_look(name: str, data: NDArray[np.float64], copies: NDArray[np.float64]) -> list[Any]:
+    """Residuals where the intervals are too narrow to see beside the data's range, and otherwise a histogram."""
+    low, middle, high = np.quantile(copies, [0.16, 0.5, 0.84], axis=0)
+    if (high > low).all() and np.median(high - low) < 0.1 * np.ptp(data):
+        sd = (high - low) / 2
+        return [_by_row("residual / predictive sd", (data - middle) / sd, (copies - middle) / sd)]
+    return [_histogram(name, data, copies)] if data.size >= 20 else []
 
 
 def _by_row(name: str, data: NDArray[np.float64], copies: NDArray[np.float64]) -> Any:
