@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 # Kernels without gradients learn a dense covariance, at a cost that goes as the cube of this.
 MAX_GRADIENT_FREE_DIMENSION = 1000
+# Up to here the ensemble, which can hop between modes, outruns NUTS on the ill-shaped densities of hot rungs.
+MOST_TEMPERED_WITHOUT_GRADIENTS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,7 +120,8 @@ class Tempering(Kernel):
         return "tempering"
 
     def build(self, model: "Model") -> _core.Method:
-        inner = choose_kernel(self.kernel, model)
+        is_small = self.kernel == "auto" and model.density.dimension <= MOST_TEMPERED_WITHOUT_GRADIENTS
+        inner = Ensemble() if is_small else choose_kernel(self.kernel, model)
         if isinstance(inner, Tempering):
             raise InputError("Tempering goes around another kernel, not around itself.")
         return inner.build(model).tempered(model.has_proper_prior)

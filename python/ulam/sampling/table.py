@@ -48,7 +48,10 @@ def _cells(row: Mapping[str, float]) -> list[str]:
     places = [_rounded(row[name], resolution, row["median"]) for name in HEADINGS[:5]]
     places[1] = _rounded(row["sd"], resolution, row["sd"])
     counts = [f"{row[name]:,.0f}" for name in ("ess_bulk", "ess_tail")]
-    return ["-" if cell == "nan" else cell for cell in [*places, f"{row['mcse']:#.2g}".rstrip("."), *counts, f"{row['r_hat']:.3f}"]]
+    return [
+        "-" if cell == "nan" else cell
+        for cell in [*places, f"{row['mcse']:#.2g}".rstrip("."), *counts, f"{row['r_hat']:.3f}"]
+    ]
 
 
 def _rounded(value: float, resolution: float, typical: float) -> str:

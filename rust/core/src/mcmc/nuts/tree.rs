@@ -12,6 +12,9 @@ use crate::mcmc::target::{Point, Target};
 use crate::mcmc::vector::{add_scaled, dot, fill_normal};
 use crate::random::Stream;
 
+/// Heated posteriors are often ill-shaped, and swaps move their states further than long trajectories would.
+const HOT_DEPTH: usize = 4;
+
 pub struct NutsKernel {
     pub integrator: Integrator,
     pub max_depth: usize,
@@ -202,7 +205,8 @@ impl Kernel for NutsKernel {
         self.open_span(0, 0);
         let mut trip = Trip { start_energy, transition: Transition { energy: start_energy, ..Transition::default() } };
         let (mut total, mut last_end) = (Weight { sum: 1.0, shift: 0.0 }, 1);
-        for depth in 0..self.max_depth {
+        let max_depth = if target.beta < 1.0 { self.max_depth.min(HOT_DEPTH) } else { self.max_depth };
+        for depth in 0..max_depth {
             let end = usize::from(random.random::<bool>());
             if std::mem::replace(&mut last_end, end) != end {
                 let Span { first, last, .. } = &mut self.spans[0];
@@ -218,7 +222,7 @@ impl Kernel for NutsKernel {
             if self.join_spans(1, depth == 0) && depth + 1 >= self.min_depth {
                 break;
             }
-            trip.transition.cut_short = u64::from(depth + 1 == self.max_depth);
+            trip.transition.cut_short = u64::from(depth + 1 == max_depth);
         }
         Ok(trip.transition)
     }
