@@ -119,7 +119,14 @@ def test_a_hard_wall_is_no_divergence(method):
 
 
 @pytest.mark.parametrize("method", KERNELS[:4])
-@pytest.mark.parametrize("text", ["x ~ flat()\ntarget += -log1p(exp(-x))", "x ~ flat(lower=0)\nm ~ normal(0, 1)"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x ~ flat()\ntarget += -log1p(exp(-x))",
+        "x ~ flat(lower=0)\nm ~ normal(0, 1)",
+        "x ~ flat(lower=0)\ntarget += -log(x) - x",
+    ],
+)
 def test_an_improper_posterior_ends_and_is_named(method, text):
     with pytest.warns(ulam.ReliabilityWarning, match="seems improper.* along x"):
         ulam.sample(ulam.Model(text), method=method, seed=1)

@@ -86,6 +86,8 @@ class DensitySource:
 
     def findings(self, reports: Reports, mixing: Mixing) -> Findings:
         found = Findings(self._improper(reports, mixing), list(self._notes))
+        if found.faults:
+            return found  # The rest would be only symptoms.
         steps = total(reports, "iterations") - total(reports, "warmup")
         if divergences := count_divergences(self, reports, mixing):
             found.faults.append(
@@ -121,7 +123,9 @@ class DensitySource:
         """Looks for parameters that have run away, which only a density that does not fall off allows."""
         statistics, parameters = mixing.statistics, self.columns.mask(self.columns.parameters)
         # A chain may also come to rest against the limit of floating point, and seem to have converged there.
-        runaway = parameters & (np.maximum(-statistics["min"], statistics["max"]) > 1e200)
+        low, high = statistics["q5"], statistics["max"]
+        underflows = (low > 0) & (low < 1e-250) & (high > 1e100 * low)
+        runaway = parameters & (underflows | (np.maximum(-statistics["min"], high) > 1e200))
         names = [self.columns.labels[column] for column in np.flatnonzero(runaway)]
         if not names and not mixing.reaches(LEAST_ESS):
             positions = np.array([report["position"] for report in reports])
