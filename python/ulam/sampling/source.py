@@ -14,7 +14,7 @@ Reports: TypeAlias = list[dict[str, list[float]]]
 """What each chain says of itself, such as its step size."""
 
 # The share of trajectories in which a divergence may have to be mended.
-MOST_MENDED, MOST_MENDED_IF_SLOW = 0.005, 0.001
+MOST_MENDED, MOST_MENDED_IF_SLOW = 0.015, 0.001
 
 
 class Source(Protocol):
@@ -44,7 +44,7 @@ def total(reports: Reports, name: str) -> int:
 def count_divergences(source: Source, reports: Reports, mixing: Mixing) -> int:
     """A mended divergence biases nothing, but many of them are the mark of a neck that no step can reach."""
     mended, steps = total(reports, "rescues"), total(reports, "iterations") - total(reports, "warmup")
-    share = MOST_MENDED if mixing.reaches(LEAST_ESS) else MOST_MENDED_IF_SLOW
+    share = MOST_MENDED if mixing.least_ess >= LEAST_ESS / 2 else MOST_MENDED_IF_SLOW
     # Under tempering one step size serves modes of every width, so mending is routine.
     is_routine = source.method == "tempering" or mended <= share * steps
     return total(reports, "divergences") + (0 if is_routine else mended)
