@@ -418,3 +418,8 @@ def test_a_transformed_observation_is_predicted_for_new_rows(text):
     model = ulam.Model(f"m ~ flat(); {text} ~ normal(m * x, 1e-9)", data={"x": X, "y": Y})
     predicted = model.predict({"m": [[2.0]]}, data={"x": [1, 2, 3]})
     np.testing.assert_allclose(predicted[next(iter(model.observed))], [[[2, 4, 6]]], atol=1e-7)
+
+
+def test_new_data_may_rule_out_the_old_observations():
+    model = ulam.Model("p ~ beta(1, 1); k ~ binomial(n, p)", data={"n": [50, 60], "k": [40, 45]})
+    assert model.predict({"p": [[1 - 1e-12]]}, data={"n": [2, 3]}, seed=0)["k"].tolist() == [[[2, 3]]]

@@ -1,5 +1,6 @@
 """Draws from the prior, and of the observations given the parameters."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -159,14 +160,19 @@ def with_new_data(text: str, old: Data, new: Data, left_sides: list[Fragment]) -
     if not (replaced := {name: new.column(name) for name in old.used if name in new}):
         hint = did_you_mean(next(iter(new.names), ""), old.used) or f" It uses {', '.join(old.used)}."
         raise InputError(f"The new data have no column that the model uses.{hint}")
-    data = Data(old.used | replaced)
-    if all(column.values.shape == old.used[name].values.shape for name, column in replaced.items()):
-        unseen: dict[str, Shape] = {}
-    else:
-        names = {name for left in left_sides for name in ([left.base_name] if left.base_name else left.names())}
-        unseen = {name: old.used[name].values.shape for name in names & old.used.keys() - replaced.keys()}
-        # A derived name, as after `z = log(y)`, is left out too.
-        unseen |= {left.base_name: () for left in left_sides if left.base_name and left.base_name not in old.used}
+
+    def build(unseen: dict[str, Shape]) -> tuple[Structure, Data]:
         data = Data({name: column for name, column in (old.used | replaced).items() if name not in unseen})
-    data.summaries, data.is_new = old.summaries, True
-    return builder.build(text, data, unseen), data
+        data.summaries, data.is_new = old.summaries, True
+        return builder.build(text, data, unseen), data
+
+    if all(column.values.shape == old.used[name].values.shape for name, column in replaced.items()):
+        # The old observations can still be conditioned on, unless the new data rule them out.
+        with contextlib.suppress(InputError):
+            return build({})
+    names = {name for left in left_sides for name in ([left.base_name] if left.base_name else left.names())}
+    unseen = {name: old.used[name].values.shape for name in names & old.used.keys() - replaced.keys()}
+    # A derived name, as after `z = log(y)`, is left out too.
+    return build(
+        unseen | {left.base_name: () for left in left_sides if left.base_name and left.base_name not in old.used}
+    )
