@@ -10,9 +10,11 @@ from typing import Any
 import gvar
 import numpy as np
 import vegas
+from scipy import special
 
+import ulam
 from calibration import Coverage, coverage
-from integrals import HARD, ORDINARY, Case
+from integrals import HARD, ORDINARY, Case, cube
 from integration_peer import numba_integrand
 
 
@@ -37,6 +39,25 @@ def with_vegas(case: Case, seeds: int) -> Coverage:
         return Coverage.of(run, case.exact, seeds)
 
 
+def random_peaks(dimension: int, width: float, seeds: int) -> Coverage:
+    """Two to four Gaussians at random places, from one to three times `width` wide, drawn anew for each seed."""
+
+    def run(seed: int) -> Any:
+        rng = np.random.default_rng([dimension, seed])
+        count = rng.integers(2, 5)
+        c, s, mass = (
+            rng.uniform(0.15, 0.85, (count, dimension)),
+            width * rng.uniform(1, 3, count),
+            rng.uniform(0.3, 1, count),
+        )
+        exact = mass @ np.prod(special.ndtr((1 - c) / s[:, None]) - special.ndtr(-c / s[:, None]), axis=1)
+        params = {"c": c, "s": s, "h": mass / exact / (s * np.sqrt(2 * np.pi)) ** dimension}
+        formula = "sum(h*exp(-sum((x - c)^2, axis=1)/(2*s^2)))"
+        return ulam.integrate(formula, cube(dimension), params=params, evals=1e5, seed=seed)
+
+    return Coverage.of(run, 1.0, seeds)
+
+
 def main(seeds: str = "200", part: str = "") -> int:
     print("| Integral | Default: 1σ | 2σ | flagged | >5σ | 1e5: 1σ | 2σ | flagged | >5σ | vegas: 2σ | >5σ |")
     print("|---" * 11 + "|")
@@ -57,6 +78,11 @@ def main(seeds: str = "200", part: str = "") -> int:
             "|",
             flush=True,
         )
+    print("\n| Random peaks at 1e5 | within 2σ or flagged | flagged | >5σ unflagged |\n|---|---|---|---|")
+    for dimension, width in [(4, 0.04), (6, 0.04), (8, 0.06), (12, 0.08)]:
+        runs = random_peaks(dimension, width, 2 * int(seeds))
+        shares = (np.mean((runs.pulls < 2) | runs.flagged), runs.flagged.mean(), wrong_unflagged(runs))
+        print(f"| D = {dimension}, widths from {width} |", " | ".join(f"{100 * share:.3g}" for share in shares), "|")
     print("Missed:", missed or "none")
     return 1 if missed else 0
 

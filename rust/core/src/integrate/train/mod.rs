@@ -67,6 +67,8 @@ pub struct Trainer {
     thin: Option<Sample>,
     size: u64,
     first_size: u64,
+    /// What the first look cost beyond what learning needed.
+    looked_further: u64,
     /// The map without its attention to poles, if it pays any. Learning from this keeps old guesses from piling up.
     marginals: Option<Map>,
     last_gain: f64,
@@ -111,6 +113,7 @@ impl Trainer {
             thin: None,
             size,
             first_size: size,
+            looked_further: 0,
             marginals: None,
             last_gain: f64::INFINITY,
             progress: Progress::Searching,
@@ -145,8 +148,8 @@ impl Trainer {
     pub fn next_evals(&self, allowance: Allowance) -> Option<u64> {
         let total = match self.progress {
             Progress::Searching => allowance.to_search,
-            Progress::Settling => allowance.to_search.min(2 * allowance.to_polish),
-            Progress::Polishing => allowance.to_polish,
+            Progress::Settling => allowance.to_search.min(2 * allowance.to_polish + self.looked_further),
+            Progress::Polishing => allowance.to_search.min(allowance.to_polish + self.looked_further),
             Progress::Done => return None,
         };
         if let Some(sample) = &self.thin {
@@ -179,32 +182,18 @@ impl Trainer {
     }
 
     fn learn(&mut self, problem: &Problem, runtime: &Runtime, sample: Sample, allowance: Allowance) -> Result<()> {
-        let (evals, largest) = (sample.evals(), largest_sample(problem));
+        let evals = sample.evals();
         let wanted = wanted_points(problem.dimension()).min(evals as f64 / 10.0).max(12.0);
         let mut lesson = Lesson::new(&sample, &self.powers, wanted);
         let saw_nothing = lesson.plain_effective == 0.0;
-
-        // Doubling must leave enough to use what it learns, unless there is too little to learn from.
-        let reserve = if saw_nothing {
-            1
-        } else if lesson.effective < 12.0 {
-            2
-        } else {
-            4
-        };
-        let can_double = 2 * evals <= largest && self.spent + evals * reserve <= allowance.to_search;
-        if lesson.effective < wanted
-            && can_double
-            && evals <= allowance.per_step
-            && self.offered.is_none()
-            && self.to_match.is_none()
-        {
+        if self.should_double(problem, &lesson, (evals, wanted), allowance) {
             self.thin = Some(sample);
             return Ok(());
         }
         self.witnesses.extend(Witness::collect(&sample, &self.map));
         self.efficiency = lesson.plain_effective / evals as f64;
-        if self.map.is_identity() {
+        let was_uniform = self.map.is_identity();
+        if was_uniform {
             (self.uniform_efficiency, self.first_hits) = (self.efficiency, lesson.effective);
         }
         if let Some(offered) = self.offered.take() {
@@ -231,8 +220,42 @@ impl Trainer {
         }
         let gain = self.move_map(problem, runtime, &sample, &lesson)?;
         self.judge_progress(problem, &lesson, (evals, wanted, gain), allowance);
+        if was_uniform && self.looked_further > 0 {
+            self.size = self.size.min(2 * self.first_size);
+        }
         self.powers = lesson.powers;
         Ok(())
+    }
+
+    /// Whether to learn from twice as many points through the same map.
+    fn should_double(
+        &mut self,
+        problem: &Problem,
+        lesson: &Lesson,
+        (evals, wanted): (u64, f64),
+        allowance: Allowance,
+    ) -> bool {
+        let is_on_trial = self.offered.is_some() || self.to_match.is_some();
+        if is_on_trial || 2 * evals > largest_sample(problem) || evals > allowance.per_step {
+            return false;
+        }
+        if lesson.effective < wanted {
+            // Doubling must leave enough to use what it learns, unless there is too little to learn from.
+            let reserve = match lesson.effective {
+                0.0 => 1,
+                ..12.0 => 2,
+                _ => 4,
+            };
+            return self.spent + evals * reserve <= allowance.to_search;
+        }
+        // Where the integrand fills little of the region, there is room for a narrower peak that only the uniform
+        // points can meet.
+        let is_sparse =
+            self.map.is_identity() && problem.dimension() > 2 && lesson.plain_effective < 0.02 * evals as f64;
+        let looks_further =
+            is_sparse && 2 * evals <= (allowance.to_polish * 3 / 4).max((allowance.to_search / 6).min(1 << 14));
+        self.looked_further += if looks_further { evals } else { 0 };
+        looks_further
     }
 
     /// Returns the relative variance that the move should remove.
@@ -263,7 +286,7 @@ impl Trainer {
         self.progress = match has_arrived {
             false if evals >= largest && lesson.effective < 1.5 * wanted && !lesson.is_rising => Progress::Done,
             // A heavy tail has neglected witnesses for ever.
-            false if is_annealed && self.spent > allowance.to_polish => Progress::Polishing,
+            false if is_annealed && self.spent > allowance.to_polish + self.looked_further => Progress::Polishing,
             false => Progress::Searching,
             true if gain > 0.2 || self.singularities.iter().any(|singularity| singularity.is_unresolved) => {
                 Progress::Settling
