@@ -159,6 +159,15 @@ def converges(x):
     return term
 
 
+def converges_within_a_bound(x):
+    root = 1.0
+    for _ in range(10_000):
+        root, before = (root + x[0] / root) / 2, root
+        if abs(root - before) < 1e-12:
+            return root
+    raise ArithmeticError
+
+
 def endless(x):
     while True:
         pass
@@ -220,7 +229,7 @@ DECLINED = [
     (lambda x: np.add(total, 1, total)[0], "read-only"),
     (lambda x: np.cumsum([1, 2], 0, None, total)[0], "read-only"),
     (lambda x: total.fill(1), "it changes the array `total`"),
-    (lambda x: total.sort(), "the method `sort`"),
+    (lambda x: total.sort(), "it changes the array `total`"),
     (lambda x: next(ticks), "it advances"),
     (lambda x: sum(stream), "the generator `stream`"),
     (lambda x: x[0] + random.random(), "it draws random numbers"),
@@ -236,6 +245,7 @@ DECLINED = [
     (imports_something_new, "it imports `this`"),
     (catches, "it has a `try`"),
     (converges, "`while` loop depends on the point"),
+    (converges_within_a_bound, "`for` loop depends on the point"),
     (endless, "`while` loop has over"),
     (recurses, "nested over 50 deep"),
     (lambda x: sum(x[0] for _ in range(10**12)), "a loop of over"),

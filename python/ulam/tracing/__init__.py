@@ -13,13 +13,13 @@ import numpy as np
 from ulam import _core
 from ulam.language.complex import Complex
 from ulam.language.symbolic import Expr, stack
-from ulam.tracing.arrays import is_array, is_sequence
+from ulam.tracing.arrays import as_array, is_array, is_sequence
 from ulam.tracing.calls import QUIET, Tracer
 from ulam.tracing.frames import Outcomes, PathEnded
 from ulam.tracing.known import required
 from ulam.tracing.paths import Junction
 from ulam.tracing.refusal import Decline, MergedTooEagerly, Untraceable
-from ulam.tracing.values import FLOAT, FLOAT64, NUMBERS, Symbol
+from ulam.tracing.values import FLOAT, FLOAT64, NUMBERS, PointList, Symbol
 
 __all__ = ["Untraceable", "trace"]
 
@@ -90,6 +90,8 @@ def _outputs(t: Tracer, result: Any, batch_axis: BatchAxis) -> Traced:
 
 
 def _output(t: Tracer, result: Any, batch_axis: BatchAxis) -> Expr:
+    if type(result) is PointList:
+        result = as_array(t, result)
     if is_sequence(result) and result and batch_axis != 0:
         return stack([_output(t, item, batch_axis) for item in result])
     if not (type(result) is Symbol or type(result) in NUMBERS or is_array(result)):
@@ -121,4 +123,17 @@ def _selected(junction: Junction, a: Any, b: Any) -> Any:
         return {key: _selected(junction, a[key], b[key]) for key in a}
     if isinstance(a, Expr) and isinstance(b, Expr) and a.shape == b.shape:
         return junction.select(a, b)
+    # Behind a cut, functions of several outputs often return a bare 0.
+    if _is_zero(a):
+        return _selected(junction, _spread(a, b), b)
+    if _is_zero(b):
+        return _selected(junction, a, _spread(b, a))
     raise Decline("what it returns has different shapes or keys on different branches")
+
+
+def _is_zero(value: Any) -> bool:
+    return type(value) is Expr and not value.shape and bool(value.values == 0)
+
+
+def _spread(zero: Expr, like: Any) -> Any:
+    return {key: _spread(zero, like[key]) for key in like} if isinstance(like, dict) else zero.broadcast(like.shape)

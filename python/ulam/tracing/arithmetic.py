@@ -10,6 +10,7 @@ import numpy as np
 from ulam.language.symbolic import Expr
 from ulam.tracing.arrays import as_array, assign, common_batch, is_array, is_sequence, operand, rearranged
 from ulam.tracing.known import UNKNOWN, call_if_known
+from ulam.tracing.library import Native
 from ulam.tracing.refusal import MIXES_POINTS, USES_BATCH_SIZE, Decline
 from ulam.tracing.state import ATOMS, State, class_attribute, is_number_array
 from ulam.tracing.values import (
@@ -20,7 +21,9 @@ from ulam.tracing.values import (
     NUMBERS,
     PYTHON_NUMBERS,
     Array,
+    AtSomePoint,
     BatchSize,
+    PointList,
     Symbol,
     result_types,
 )
@@ -71,8 +74,8 @@ def binary(t: State, sign: str, a: Any, b: Any) -> Any:
         return result
     if (
         (first in _NUMERIC and second in _NUMERIC)
-        or (is_array(a) and is_sequence(b))
-        or (is_sequence(a) and is_array(b))
+        or (is_array(a) and (is_sequence(b) or second is PointList))
+        or (is_array(b) and (is_sequence(a) or first is PointList))
     ):
         if sign == "@":
             return matrix_product(t, a, b)
@@ -135,6 +138,12 @@ def _compare_by_identity(a: Any, b: Any) -> bool:
 def arithmetic(t: State, sign: str, x: Symbol, y: Symbol) -> Symbol:
     operation = OPERATORS[sign]
     types = result_types(operation, x.types, y.types)
+    if sign in ("&", ">>") and x.types | y.types <= INTEGERS and not y.value.shape and y.value.values is not None:
+        bits = int(y.value.values)
+        if sign == ">>" and 0 <= bits < 53:
+            return arithmetic(t, "//", x, Symbol(t.symbol(2**bits).value, y.types))
+        if sign == "&" and 0 <= bits < 2**53 and not bits & (bits + 1):
+            return arithmetic(t, "%", x, Symbol(y.value + 1.0, y.types))
     if sign in _BITWISE or (sign == "+" and types & BOOLEANS):
         if not (types <= BOOLEANS and sign in _LOGICAL):
             raise Decline(f"it uses `{sign}` on what may be truth values or whole numbers that depend on the point")
@@ -188,9 +197,11 @@ def truth(t: State, value: Any) -> bool | Expr:
     kind = type(value)
     if kind in ATOMS or kind in (list, dict, set, frozenset) or is_sequence(value) or is_number_array(value):
         return bool(value)
-    if kind is BatchSize:
-        raise Decline(USES_BATCH_SIZE)
+    if kind is BatchSize or kind is AtSomePoint:
+        raise Decline(USES_BATCH_SIZE if kind is BatchSize else MIXES_POINTS)
     if kind is not Symbol and kind is not Array:
+        if kind is not Native and kind.__module__.startswith("ulam.tracing"):
+            raise Decline(f"it has an `if` on {t.describe(value)}")
         for name in ("__bool__", "__len__"):
             if (result := t.try_method(value, name)) is not NotImplemented:
                 return truth(t, result)
@@ -204,6 +215,8 @@ def truth(t: State, value: Any) -> bool | Expr:
 
 
 def as_bool(t: State, value: Any, *, negated: bool = False) -> Any:
+    if type(value) is AtSomePoint:
+        return AtSomePoint(value.condition, value.truth != negated)
     condition = truth(t, value)
     if type(condition) is bool:
         return condition != negated

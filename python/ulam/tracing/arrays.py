@@ -19,6 +19,7 @@ from ulam.tracing.values import (
     Array,
     BatchSize,
     Buffer,
+    PointList,
     Symbol,
     checked,
     same_mask,
@@ -39,13 +40,18 @@ def is_array(value: Any) -> bool:
 
 def operand(t: State, value: Any) -> Symbol:
     """What NumPy takes a value for."""
-    return t.symbol(as_array(t, value) if is_sequence(value) or type(value) is range else value)
+    return t.symbol(as_array(t, value) if is_sequence(value) or type(value) in (range, PointList) else value)
 
 
 def as_array(t: State, value: Any) -> Array:
     """As `np.asarray`. The result for a user's own array cannot be changed."""
     if type(value) is Array:
         return value
+    if type(value) is PointList:
+        one = as_array(t, [value.item])
+        if one.axis is not None:
+            raise Decline(MIXES_POINTS)
+        return Array(one.buffer, -len(one.shape))
     if is_number_array(value):
         return Array(Buffer(value, value.dtype.type))
     if (known := call_if_known(t, np.array, [value], {})) is not UNKNOWN:
@@ -118,6 +124,8 @@ def assign(t: State, target: Array, value: Any) -> None:
     if buffer.lent:
         raise Decline("it changes an array that may share its memory with another")
     t.spend(buffer.size // 100)
+    if t.point is not None and target.axis is not None:
+        t.point.written_whole.add(id(buffer))
     if type(buffer.state) is np.ndarray and (real := real_value(value)) is not UNKNOWN:
         if target.axis is not None and np.ndim(real) >= -target.axis and np.shape(real)[target.axis] != 1:
             raise Decline(USES_BATCH_SIZE)

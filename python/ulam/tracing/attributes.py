@@ -1,6 +1,8 @@
 """Reads attributes as Python would, but traces the code of properties and runs none."""
 
 import collections
+import contextlib
+import dataclasses
 import enum
 import functools
 import types
@@ -10,6 +12,7 @@ import numpy as np
 
 from ulam.language.complex import conjugate
 from ulam.tracing.arrays import as_array, assign, copied, is_array
+from ulam.tracing.distributions import Frozen
 from ulam.tracing.heap import UNBOUND, contents
 from ulam.tracing.iterators import DictView
 from ulam.tracing.known import UNKNOWN, call_if_known, required
@@ -17,14 +20,16 @@ from ulam.tracing.library import STAND_INS, Native, stands_for
 from ulam.tracing.numpy_functions import part_of
 from ulam.tracing.numpy_products import outer_by
 from ulam.tracing.numpy_reductions import log_sum_exp
-from ulam.tracing.python_functions import agreed, new_dict, possible_types, sorted_items
+from ulam.tracing.python_functions import agreed, new_dict, possible_types
 from ulam.tracing.refusal import Decline
+from ulam.tracing.rewrites import sort_in_place
 from ulam.tracing.state import ATOMS, State, class_attribute, instance_variables
 from ulam.tracing.values import Symbol, result_types
 
 _FIELD = type(collections.namedtuple("Pair", "first").first)  # type: ignore[attr-defined]
 _LAZY_IMPORT = getattr(types, "LazyImportType", None)
 _PLAIN_LOOKUPS = [class_attribute(kind, "__getattribute__") for kind in (object, tuple, types.SimpleNamespace)]
+_PLAIN_STORES = [class_attribute(kind, "__setattr__") for kind in (object, types.SimpleNamespace)]
 _ARRAY_METHODS = """all any clip conj conjugate cumprod cumsum diagonal dot max mean min prod ravel repeat round
     squeeze std sum swapaxes trace var argmax argmin argsort"""
 _REDUCTIONS = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
@@ -52,6 +57,8 @@ def _attribute(t: State, thing: Any, name: str) -> Any:
         return resolved(value)
     if kind is Symbol or is_array(thing):
         return _of_number(t, thing, name)
+    if kind is Frozen:
+        return thing.method(name)
     if kind is Super:
         held = class_attribute(type(thing.thing), name, thing.after)
         return held if held is UNBOUND else _bound(t, held, thing.thing, type(thing.thing))
@@ -98,7 +105,8 @@ def _bound(t: State, held: Any, thing: Any, owner: type) -> Any:
     if thing is not None and kind is property:
         return t.call(held.fget, thing)
     if thing is not None and (kind in (types.MemberDescriptorType, _FIELD) or held is vars(object)["__class__"]):
-        return held.__get__(thing)
+        value = held.__get__(thing)
+        return value.own.get(held.__name__, UNBOUND) if type(value) is Slots else value
     if thing is not None and any(held is vars(enum.Enum)[name] for name in ("name", "value")):
         return held.__get__(thing)
     if held is vars(object)["__init__"]:
@@ -110,6 +118,13 @@ def _bound(t: State, held: Any, thing: Any, owner: type) -> Any:
     if kind is functools.cached_property:
         raise Decline(f"it stores the cached property `{held.attrname}`")
     raise Decline(f"it uses a method of {t.describe(thing)} that is not written in Python")
+
+
+class Slots:
+    """Fills every slot of an object that the function made, whose attributes are then kept in a dict on the heap."""
+
+    def __init__(self, own: dict[str, Any]) -> None:
+        self.own = own
 
 
 class Super:
@@ -127,13 +142,23 @@ def _super(t: State, *args: Any) -> Super:
 
 
 def set_attribute(t: State, thing: Any, name: str, value: Any, *, directly: bool = False) -> None:
-    own = instance_variables(thing)
+    own, held = instance_variables(thing), class_attribute(type(thing), name)
+    if type(held) is types.MemberDescriptorType:
+        with contextlib.suppress(AttributeError):
+            if type(slots := held.__get__(thing)) is Slots:
+                own, name, held = slots.own, held.__name__, UNBOUND
     if own is None or not t.heap.change(own):
         raise Decline(f"it sets the attribute `{name}` of {t.describe(thing)}")
-    is_plain = directly or class_attribute(type(thing), "__setattr__") is vars(object)["__setattr__"]
-    if not is_plain or class_attribute(type(class_attribute(type(thing), name)), "__set__") is not UNBOUND:
+    is_plain = directly or class_attribute(type(thing), "__setattr__") in _PLAIN_STORES
+    if not is_plain or class_attribute(type(held), "__set__") is not UNBOUND:
         raise Decline(f"it sets `{name}` through code of the class {type(thing).__name__}")
     own[name] = value
+
+
+@stands_for("dataclasses", "replace", pure=False)
+def _replace(t: State, thing: Any, /, **changes: Any) -> Any:
+    kept = [field.name for field in dataclasses.fields(type(thing)) if field.init and field.name not in changes]
+    return t.call(type(thing), **{name: get_attribute(t, thing, name) for name in kept}, **changes)
 
 
 def _of_number(t: State, thing: Any, name: str) -> Any:
@@ -160,6 +185,8 @@ def _number_method(t: State, thing: Any, name: str, *args: Any, **kwargs: Any) -
         return t.call(getattr(np, name), thing, *args, **kwargs)
     if name in ("reshape", "transpose"):
         return t.call(getattr(np, name), thing, *([args] if len(args) > 1 else args), **kwargs)
+    if name == "sort":
+        return assign(t, as_array(t, thing), t.call(np.sort, thing, *args, **kwargs))
     if name == "fill":
         return assign(t, as_array(t, thing), *args)
     if not (args or kwargs):
@@ -198,8 +225,7 @@ def _list_method(t: State, items: list[Any], name: str, *args: Any, **kwargs: An
     if name == "extend":
         return items.extend(t.items(*args))
     if name == "sort":
-        items[:] = sorted_items(t, items, **kwargs)
-        return None
+        return t.invoke(sort_in_place, (items,), kwargs)
     if name in ("insert", "pop"):
         args = (*required(args[:1], "an index"), *args[1:])
     elif name not in ("append", "reverse", "clear"):

@@ -138,15 +138,30 @@ class Listing:
         name, arg = self.instructions[place]
         return [arg] * (name in _JUMPS) + [place + 1] * (name not in _ENDS)
 
-    @functools.cached_property
-    def _reachable(self) -> list[int]:
-        """The places outside exception handlers."""
-        seen, pending = set(), [0]
+    def _reached_from(self, start: int, barrier: int | None = None) -> list[int]:
+        seen, pending = set(), [start]
         while pending:
-            if (place := pending.pop()) not in seen:
+            if (place := pending.pop()) not in seen and place != barrier:
                 seen.add(place)
                 pending += self._successors(place)
         return sorted(seen)
+
+    @functools.cached_property
+    def _reachable(self) -> list[int]:
+        """The places outside exception handlers."""
+        return self._reached_from(0)
+
+    def can_leave_loop(self, body: int) -> bool:
+        """Whether the body of a `for`, by its first place, may break, return or yield."""
+        places = self._reached_from(body, body - 1)
+        names = {self.instructions[place][0] for place in places}
+        return places[0] < body - 2 or not names.isdisjoint(["RETURN_VALUE", "YIELD_VALUE"])
+
+    def only_appends(self, body: int, slot: int) -> bool:
+        """Whether the body of a `for` reads a variable only to call its `append`."""
+        places = self._reached_from(body, body - 1)
+        reads = [place for place in places if self.instructions[place] == ("LOAD_FAST", slot)]
+        return all(self.instructions[place + 1] == ("LOAD_ATTR", "append") for place in reads)
 
     def _loop_ends(self) -> dict[int, int]:
         """For each place that is jumped back to, the last place in its loop."""

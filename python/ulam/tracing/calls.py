@@ -3,12 +3,13 @@
 import functools
 import inspect
 from collections.abc import Sequence
-from types import FunctionType, MethodType
+from types import FunctionType, MemberDescriptorType, MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from ulam.tracing.distributions import distribution_method
+from ulam.tracing.attributes import Slots
+from ulam.tracing.distributions import distribution_method, frozen_distribution
 from ulam.tracing.elementwise import call_ufunc
 from ulam.tracing.frames import Call, Outcomes
 from ulam.tracing.heap import UNBOUND
@@ -16,6 +17,7 @@ from ulam.tracing.instructions import QuietNumPy, prepared
 from ulam.tracing.iterators import Generator, all_items, iterate
 from ulam.tracing.known import UNKNOWN, call_if_known
 from ulam.tracing.library import STAND_INS, Native, is_library_code, is_pure, library_name
+from ulam.tracing.numpy_functions import vectorized
 from ulam.tracing.python_functions import partial_arguments
 from ulam.tracing.refusal import Decline
 from ulam.tracing.state import ATOMS, State, class_attribute, instance_variables, is_tuple
@@ -52,12 +54,16 @@ class Tracer(State):
             return self.invoke(function.__func__, (function.__self__, *args), kwargs)
         if kind is functools.partial:
             return self.invoke(function.func, partial_arguments(function.args, args), function.keywords | kwargs)
+        if kind is np.vectorize:
+            return vectorized(self, function, args, kwargs)
         if (name := library_name(function)) is not None:
             return self._library_function(name, function, args, kwargs)
         if type(method := class_attribute(kind, "__call__")) is FunctionType and not is_library_code(method):
             return self._python_function(method, (function, *args), kwargs)
         if method is vars(type)["__call__"]:
             return self._instance(function, args, kwargs)
+        if (frozen := frozen_distribution(function, args, kwargs)) is not None:
+            return frozen
         raise Decline(self._foreign(function))
 
     def _python_function(self, function: FunctionType, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -125,11 +131,19 @@ class Tracer(State):
         new, initialise = class_attribute(kind, "__new__"), class_attribute(kind, "__init__")
         if issubclass(kind, tuple) and "_fields" in vars(kind) and is_tuple(tuple.__new__(kind)):
             return tuple.__new__(kind, self._arguments(new.__func__, (kind, *args), kwargs)[1:])
-        is_plain = new is vars(object)["__new__"] and class_attribute(kind, "__del__") is UNBOUND
-        thing: Any = object.__new__(kind) if is_plain else None
-        if (own := instance_variables(thing)) is None:
+        if kind is SimpleNamespace and not args:
+            self.heap.own(vars(namespace := SimpleNamespace(**kwargs)))
+            return namespace
+        if new is not vars(object)["__new__"] or class_attribute(kind, "__del__") is not UNBOUND:
             raise Decline(f"it makes an object of the class {kind.__name__}")
-        self.heap.own(own)
+        thing: Any = object.__new__(kind)
+        if (own := instance_variables(thing)) is not None:
+            self.heap.own(own)
+        inherited = (held for base in kind.__mro__ for held in vars(base).values())
+        if members := [held for held in inherited if type(held) is MemberDescriptorType]:
+            slots = Slots(self.heap.own({}))
+            for member in members:
+                member.__set__(thing, slots)
         if initialise is not vars(object)["__init__"] or args or kwargs:
             self.call(initialise, thing, *args, **kwargs)
         return thing

@@ -10,20 +10,22 @@ from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from ulam.tracing.bytecode import Listing
+from ulam.tracing.bytecode import LOOP_WIDTH, Listing
 from ulam.tracing.heap import UNBOUND, Snapshot
-from ulam.tracing.merging import Merger, Unmergeable
+from ulam.tracing.merging import Merger, Unmergeable, outline
 from ulam.tracing.paths import Path
 from ulam.tracing.refusal import Decline
 from ulam.tracing.state import State
 
 MAX_CALL_DEPTH = 50
 MAX_FAILED_MERGES = 1000
-# Of paths that meet with lists of different lengths.
+# Of paths that meet with lists of different lengths, or of objects in different orders.
 MAX_LENGTHS = 64
 MAX_WHILE_PASSES = 10_000
 # Of passes through a `while` loop that some points have left.
 MAX_OPEN_PASSES = 128
+# The same for a loop over a `range`, which mostly bounds a search that Python would end after a few passes.
+MAX_OPEN_COUNTED_PASSES = 256
 
 # A handler returns true if its frame has ended or is waiting.
 Step = tuple[Callable[[State, "Frame", Any], bool | None], Any]
@@ -75,7 +77,7 @@ class Call:
         self.yielded: list[tuple[Path, Any]] = []
         # For `any` and `all`: the truth of the item at which a generator stops. Its result then says whether it did.
         self.stops_at: bool | None = None
-        self._while_loops: dict[int, tuple[Path, int, int]] = {}
+        self._loops: dict[int, tuple[Path, int, int]] = {}
 
     def run(self, slots: list[Any]) -> Any:
         """The result, or Outcomes."""
@@ -103,6 +105,9 @@ class Call:
         t.path = entry
         return self._result()
 
+    def made(self, thing: Any) -> bool:
+        return id(thing) in list(self.t.heap.objects)[self._older :]
+
     def finish(self, value: Any) -> None:
         alone = not (self.waiting or self.ready or self.outcomes)
         self.outcomes.append(Outcome(value, self.t.path, _IN_HAND if alone else self.t.heap.snapshot()))
@@ -112,7 +117,7 @@ class Call:
         rank: float = target
         if target < frame.place:
             rank = self.listing.loop_ends[target] + 1.5
-            self._count_pass(target, path)
+            self._count_pass(frame, target, path)
         frame.place = target
         if not (self.waiting or self.ready) and path is self.t.path:
             return False
@@ -123,19 +128,22 @@ class Call:
         frame.path, frame.heap = path, heap
         self.waiting.setdefault((rank, frame.place), []).append(frame)
 
-    def _count_pass(self, head: int, path: Path) -> None:
+    def _count_pass(self, frame: Frame, head: int, path: Path) -> None:
         self.t.spend(self.listing.loop_ends[head] - head + 1)
-        if self._while_loops:
+        if self._loops:
             # The loops within this one start afresh.
-            for inner in [inner for inner in self._while_loops if self.listing.lies_within(inner, head)]:
-                del self._while_loops[inner]
-        if self.listing.instructions[head][0] != "FOR_ITER":
-            last, passes, open_passes = self._while_loops.get(head, (path, 0, 0))
-            self._while_loops[head] = path, passes + 1, open_passes + (path.share < last.share)
-            if passes > MAX_WHILE_PASSES:
-                raise Decline(f"its `while` loop has over {MAX_WHILE_PASSES:,} passes")
-            if open_passes > MAX_OPEN_PASSES:
-                raise Decline("the number of passes through its `while` loop depends on the point")
+            for inner in [inner for inner in self._loops if self.listing.lies_within(inner, head)]:
+                del self._loops[inner]
+        is_while = self.listing.instructions[head][0] != "FOR_ITER"
+        if not (is_while or getattr(frame.stack[-LOOP_WIDTH], "counts", False)):
+            return
+        last, passes, open_passes = self._loops.get(head, (path, 0, 0))
+        self._loops[head] = path, passes + 1, open_passes + (path is not last and path.share < last.share)
+        if is_while and passes > MAX_WHILE_PASSES:
+            raise Decline(f"its `while` loop has over {MAX_WHILE_PASSES:,} passes")
+        if open_passes > (MAX_OPEN_PASSES if is_while else MAX_OPEN_COUNTED_PASSES):
+            keyword = "while" if is_while else "for"
+            raise Decline(f"the number of passes through its `{keyword}` loop depends on the point")
 
     def _next_frame(self) -> Frame:
         if self.ready:
@@ -185,10 +193,10 @@ class Call:
         self, states: list[Any], merge: Callable[[Any, Any], Any], values: Callable[[Any], list[Any]]
     ) -> list[Any]:
         """Deepest first, since those are the two sides of the latest fork."""
-        groups: dict[tuple[int, ...], list[Any]] = {}
+        groups: dict[tuple[Any, ...], list[Any]] = {}
         for state in sorted(states, key=lambda state: -state.path.depth):
-            lengths = tuple(len(state.heap.get(id(item), item)) for item in values(state) if type(item) is list)
-            apart = groups.setdefault(lengths, [])
+            lists = (state.heap.get(id(item), item) for item in values(state) if type(item) is list)
+            apart = groups.setdefault(tuple(map(outline, lists)), [])
             for index in reversed(range(len(apart))):
                 try:
                     apart[index] = merge(apart[index], state)

@@ -14,7 +14,7 @@ T = TypeVar("T")
 Snapshot = dict[int, Any]
 
 UNBOUND: Any = object()
-# The state of an iterator whose place depends on the point.
+# The state of an iterator whose place depends on the point, or of a variable left over from a loop over a batch.
 SPOILED: Any = object()
 
 

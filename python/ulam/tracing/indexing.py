@@ -10,7 +10,19 @@ from ulam.tracing.arrays import TRIAL_POINTS, as_array, assign, copied, is_array
 from ulam.tracing.known import UNKNOWN, real_value, required
 from ulam.tracing.refusal import MIXES_POINTS, Decline
 from ulam.tracing.state import State, is_number_array
-from ulam.tracing.values import BOOLEANS, INTEGERS, TYPES_OF, Array, BatchSize, Patchwork, Symbol, same_mask
+from ulam.tracing.values import (
+    BOOLEANS,
+    INT,
+    INTEGERS,
+    TYPES_OF,
+    Array,
+    BatchSize,
+    Patchwork,
+    PickedPoints,
+    PointIndex,
+    Symbol,
+    same_mask,
+)
 
 # A look-up by an index that depends on the point tries every entry, so in longer tables Python is quicker.
 MAX_TABLE = 256
@@ -27,7 +39,9 @@ def get_item(t: State, container: Any, key: Any) -> Any:
     if kind is dict:
         return container[required(key, "the key of a dict")]
     if is_array(container):
-        return _array_item(t, container, key)
+        return _array_item(t, *_simplified(t, container, key))
+    if container is np.r_ and type(key) is tuple and not any(type(part) in (slice, str) for part in key):
+        return t.call(np.concatenate, [t.call(np.atleast_1d, part) for part in key])
     if is_sequence(container) or kind in (str, range):
         if type(key) is Symbol:
             return _looked_up_in_sequence(t, container, key)
@@ -38,7 +52,7 @@ def get_item(t: State, container: Any, key: Any) -> Any:
 
 def set_item(t: State, container: Any, key: Any, value: Any) -> None:
     if type(container) is Array:
-        _set_array_item(t, container, key, value)
+        _set_array_item(t, *_simplified(t, container, key), value)
     elif type(container) is list and type(key) is Symbol and key.types <= INTEGERS | {bool}:
         t.change(container)
         chosen = _choices(t, key, len(container))
@@ -49,6 +63,34 @@ def set_item(t: State, container: Any, key: Any, value: Any) -> None:
         container[required(key, "the place of an assignment")] = t.items(value) if is_slice else value
     else:
         t.call_method(container, "__setitem__", key, value)
+
+
+def _simplified(t: State, array: Any, key: Any) -> tuple[Any, Any]:
+    """The same elements, by a key without the tracer's own indices and with at most one that depends on the point."""
+    parts = [part.condition if type(part) is PickedPoints else part for part in (key if type(key) is tuple else (key,))]
+    if any(type(part) is PointIndex for part in parts):
+        array, parts = _at_point(t, as_array(t, array), parts)
+    if len(parts) > 1 and Symbol in map(type, parts) and len(parts) == len(array.shape):
+        array = as_array(t, array)
+        if array.axis is None and all(_is_symbolic(part, INTEGERS) or type(part) in INTEGERS for part in parts):
+            flat = t.symbol(0).value
+            for part, length in zip(parts, array.shape, strict=True):
+                flat = flat * length + _from_the_start(t, t.symbol(part), length)
+            return Array(array.buffer, view=array.positions.ravel()), Symbol(flat, INT)
+    return array, parts[0] if len(parts) == 1 else tuple(parts)
+
+
+def _at_point(t: State, array: Array, parts: list[Any]) -> tuple[Array, list[Any]]:
+    """A view of one point's elements, and the rest of the key."""
+    at = [type(part) for part in parts].index(PointIndex)
+    before, after = parts[:at], parts[at + 1 :]
+    if not all(type(part) in (int, np.int64, slice, Symbol) or part is Ellipsis for part in before + after):
+        raise Decline("it indexes by the number of a point together with an array or a new axis")
+    axis = -1 - len(after) if any(part is Ellipsis for part in before) else at - len(array.shape)
+    if axis != array.axis or array.mask is not None or t.point is None or t.point is not parts[at]:
+        raise Decline(MIXES_POINTS)
+    t.point.indexed.add(id(array.buffer))
+    return Array(array.buffer, view=np.asarray(array.positions.take(0, axis))), before + after
 
 
 def _array_item(t: State, container: Any, key: Any) -> Any:
@@ -148,10 +190,14 @@ def _choices(t: State, index: Symbol, length: int) -> Expr:
     """Along a new last axis, whether the index picks each of `length` entries."""
     if length > MAX_TABLE:
         raise Decline(f"it indexes over {MAX_TABLE} entries by a number that depends on the point")
+    position = _from_the_start(t, index, length)
+    return position.reshape([*position.shape, 1]) == np.arange(length)
+
+
+def _from_the_start(t: State, index: Symbol, length: int) -> Expr:
     position = index.value
     t.raises_where((position < -length) + (position >= length), index.mask)
-    position = (position < 0).where(position + length, position)
-    return position.reshape([*position.shape, 1]) == np.arange(length)
+    return (position < 0).where(position + length, position)
 
 
 def _looked_up(t: State, table: Array, index: Symbol) -> Any:

@@ -11,15 +11,16 @@ from ulam.tracing.arithmetic import as_bool, binary, truth, unary
 from ulam.tracing.attributes import get_attribute, resolved, set_attribute
 from ulam.tracing.bytecode import LOOP_WIDTH, VERSION, Listing
 from ulam.tracing.frames import Frame, Outcomes, PathEnded, Step
-from ulam.tracing.heap import UNBOUND, contents
+from ulam.tracing.heap import SPOILED, UNBOUND, contents
 from ulam.tracing.indexing import get_item, set_item
-from ulam.tracing.iterators import DONE, iterate
+from ulam.tracing.iterators import DONE, PointIterator, iterate
 from ulam.tracing.known import required
 from ulam.tracing.library import Native
+from ulam.tracing.point_loops import CARRIES, Pass
 from ulam.tracing.python_functions import contains
 from ulam.tracing.refusal import Decline, MergedTooEagerly
 from ulam.tracing.state import State
-from ulam.tracing.values import NUMBERS, Array, BatchSize, Symbol
+from ulam.tracing.values import NUMBERS, Array, AtSomePoint, BatchSize, PointIndex, Symbol
 
 _NULL = object()
 # By their flags in MAKE_FUNCTION, in the order in which they leave the stack.
@@ -81,6 +82,8 @@ def _make_cell(t: State, frame: Frame, slot: int) -> None:
 def _load_deref(t: State, frame: Frame, slot: int) -> None:
     if (value := contents(frame.slots[slot])) is UNBOUND:
         _raise(t, frame, None)
+    if value is SPOILED:
+        raise Decline(CARRIES.format(f"`{frame.call.listing.slot_names[slot]}`"))
     frame.stack.append(value)
 
 
@@ -106,7 +109,7 @@ def _is(t: State, negated: bool, a: Any, b: Any) -> bool:
         if any(id(thing.buffer if type(thing) is Array else thing) in t.heap.merged for thing in (a, b)):
             raise MergedTooEagerly
         kinds = {type(a), type(b)}
-        if kinds & {Symbol, BatchSize} and kinds <= NUMBERS | {Symbol, BatchSize}:
+        if kinds - NUMBERS and kinds <= NUMBERS | {Symbol, BatchSize, PointIndex, AtSomePoint}:
             raise Decline("it uses `is` on a number that depends on the point")
     return (a is b) != bool(negated)
 
@@ -116,7 +119,11 @@ def _label(t: State, frame: Frame, _: None) -> bool:
 
 
 def _branch(jumps_if: bool, t: State, frame: Frame, target: int) -> bool:
-    call, condition = frame.call, truth(t, frame.stack.pop())
+    call, value = frame.call, frame.stack.pop()
+    if type(value) is AtSomePoint and (target if value.truth == jumps_if else frame.place) in call.listing.raises:
+        t.raises_where(value.condition.value, value.condition.mask)
+        value = not value.truth
+    condition = truth(t, value)
     if isinstance(condition, Expr):
         places = (target, frame.place) if jumps_if else (frame.place, target)
         if (settled := t.path.settles(condition)) is not None:
@@ -133,7 +140,16 @@ def _branch(jumps_if: bool, t: State, frame: Frame, target: int) -> bool:
 
 
 def _for_iter(t: State, frame: Frame, end: int) -> bool:
-    if (item := frame.stack[-LOOP_WIDTH].next(t)) is DONE:
+    iterator = frame.stack[-LOOP_WIDTH]
+    if type(iterator) is PointIterator:
+        frame.stack[-LOOP_WIDTH] = first = Pass(t, frame, iterator)
+        item = first.item
+    elif type(iterator) is Pass:
+        iterator.end(t, frame)
+        item = DONE
+    else:
+        item = iterator.next(t)
+    if item is DONE:
         frame.pop(LOOP_WIDTH)
         return frame.call.jump(frame, end, t.path)
     frame.stack.append(item)
@@ -246,6 +262,14 @@ def _store_subscr(t: State, frame: Frame, _: Any) -> None:
     set_item(t, container, key, value)
 
 
+def _delete_subscr(t: State, frame: Frame, _: Any) -> None:
+    container, key = frame.pop(2)
+    if type(container) not in (list, dict):
+        raise Decline(f"it deletes an item of {t.describe(container)}")
+    t.change(container)
+    del container[required(key, "what it deletes")]
+
+
 def _store_attr(t: State, frame: Frame, name: str) -> None:
     value, thing = frame.pop(2)
     set_attribute(t, thing, name, value)
@@ -321,6 +345,7 @@ _HANDLERS: dict[str, Callable[[State, Frame, Any], bool | None]] = {
     ),
     "BINARY_SUBSCR": _pushes(2, lambda t, _, container, key: get_item(t, container, key)),
     "STORE_SUBSCR": _store_subscr,
+    "DELETE_SUBSCR": _delete_subscr,
     "BUILD_TUPLE": _builds(lambda t, items: tuple(items)),
     "BUILD_LIST": _builds(lambda t, items: t.heap.own(items)),
     "BUILD_SET": _builds(lambda t, items: set(required(items, "a member of a set"))),

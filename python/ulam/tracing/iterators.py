@@ -10,19 +10,19 @@ from ulam.tracing.indexing import get_item
 from ulam.tracing.paths import Path
 from ulam.tracing.refusal import Decline
 from ulam.tracing.state import MAX_STEPS, State
-from ulam.tracing.values import Array
+from ulam.tracing.values import Array, PointIndex, PointRange
 
 DONE: Any = object()
 _LEFT_MIDWAY = "it goes on with an iterator whose place depends on the point"
 
 
 class Iterator(Box):
-    """`step` gives the item at each position in turn, or DONE."""
+    """`step` gives the item at each position in turn, or DONE. `counts` says that they are those of a `range`."""
 
-    __slots__ = ("step",)
+    __slots__ = ("counts", "step")
 
-    def __init__(self, step: Callable[[int], Any]) -> None:
-        self.state, self.step = 0, step
+    def __init__(self, step: Callable[[int], Any], *, counts: bool = False) -> None:
+        self.state, self.step, self.counts = 0, step, counts
 
     def next(self, t: State) -> Any:
         if (position := self.state) is SPOILED:
@@ -77,6 +77,24 @@ class Generator(Iterator):
         return yielded
 
 
+class PointIterator(Iterator):
+    """Over the points of a batch. Only a `for` can use it: see `point_loops`."""
+
+    __slots__ = ("_item",)
+
+    def __init__(self, item: Callable[[PointIndex], Any]) -> None:
+        self.state, self._item = 0, item
+
+    def item(self, point: PointIndex) -> Any:
+        if self.state is SPOILED:
+            raise Decline("it uses an iterator over the points of a batch twice")
+        self.state = SPOILED
+        return self._item(point)
+
+    def next(self, t: State) -> Any:
+        raise Decline("it loops over the points of a batch other than by a `for` or a list comprehension")
+
+
 class DictView:
     def __init__(self, owner: dict[Any, Any], kind: str) -> None:
         self.owner, self.kind = owner, kind
@@ -90,15 +108,17 @@ def unconditional(items: Sequence[tuple[Expr | None, Any]]) -> list[Any]:
 
 def iterate(t: State, iterable: Any) -> Iterator:
     kind = type(iterable)
-    if kind is Iterator or kind is Generator:
+    if kind in (Iterator, Generator, PointIterator):
         return iterable  # type: ignore[no-any-return]
+    if kind is PointRange:
+        return PointIterator(lambda point: point)
     if kind is range and iterable[MAX_STEPS:]:
         raise Decline(f"it has a loop of over {MAX_STEPS:,} passes")
     if kind in (range, list, str) or is_sequence(iterable):
-        return t.heap.own(Iterator(lambda position: iterable[position] if position < len(iterable) else DONE))
+        return t.heap.own(Iterator(lambda at: iterable[at] if at < len(iterable) else DONE, counts=kind is range))
     if is_array(iterable):
         if kind is Array and iterable.axis == -len(iterable.shape):
-            raise Decline("it loops over the points of a batch")
+            return PointIterator(lambda point: get_item(t, iterable, point))
         length = iterable.shape[0]
         return t.heap.own(Iterator(lambda position: get_item(t, iterable, position) if position < length else DONE))
     if kind is dict or kind is DictView:
@@ -127,7 +147,7 @@ def all_items(t: State, iterable: Any) -> list[Any]:
         return list(iterable)
     if type(iterable) is Generator:
         return unconditional(iterable.rest(t))
-    iterator, items = t.heap.own(iterate(t, iterable)), []
+    iterator, items = iterate(t, iterable), []
     while (item := iterator.next(t)) is not DONE:
         items.append(item)
         t.spend(1)

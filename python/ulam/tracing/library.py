@@ -18,6 +18,8 @@ PURE: set[str] = set()
 _LIBRARIES = sys.stdlib_module_names - {"__main__", "test"} | {"numpy", "scipy", "pandas", "polars", "numba", "gvar"}
 _ARRAY_FUNCTION = type(np.sum)
 _HOMES = {"_math_integer": "math", "_operator": "operator", "_functools": "functools"}
+_MODULES = ["numpy", "numpy.linalg", "scipy.special", "copy", "dataclasses"]
+_MODULES += [f"numpy.polynomial.{name}" for name in ("polynomial", "legendre", "hermite")]
 
 
 class Native:
@@ -55,7 +57,7 @@ def library_name(function: Any) -> str | None:
             return f"{_HOMES.get(home, home)}.{name}"
     if kind is type and function.__module__ in ("builtins", "itertools", "functools"):
         return f"{function.__module__}.{name}"
-    for home in ("numpy", "numpy.linalg", "scipy.special", "numpy.polynomial.legendre", "numpy.polynomial.hermite"):
+    for home in _MODULES:
         if home in sys.modules and vars(sys.modules[home]).get(name) is function:
             return f"{home}.{name}"
     return None

@@ -16,6 +16,7 @@ from ulam.tracing.values import COMPILED_TYPES, Array, Buffer, Symbol, same_mask
 
 # These lead to the whole program, and to nothing that a traced function can get at through them.
 _DEAD_ENDS = (type, ModuleType, State, Listing)
+_MERGEABLE = (Symbol, Array, np.ndarray, tuple, list, dict)
 
 
 class Unmergeable(Exception):
@@ -109,6 +110,12 @@ class Merger:
             return self.value(a, b)
         # An iterator. One that is left at different places, by `break`, is hardly ever used again.
         return a if type(a) is type(b) is int and a == b else SPOILED
+
+
+def outline(items: list[Any]) -> tuple[int, ...]:
+    """A quick test: lists cannot be merged unless they have the same length, and begin with the same objects."""
+    objects = (item for item in items[:8] if type(item) not in _MERGEABLE and type(item) not in ATOMS)
+    return len(items), *map(id, objects)
 
 
 def reachable(roots: list[Any], *snapshots: Snapshot) -> set[int]:

@@ -4,6 +4,7 @@ import functools
 import math
 import operator
 import sys
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,6 +16,8 @@ from ulam.language.symbolic import Expr
 from ulam.tracing.arithmetic import binary, where
 from ulam.tracing.arrays import (
     as_array,
+    common_batch,
+    converted,
     is_array,
     operand,
 )
@@ -25,7 +28,7 @@ from ulam.tracing.library import PURE
 from ulam.tracing.numpy_layout import apply, for_numpy
 from ulam.tracing.refusal import Decline
 from ulam.tracing.state import State
-from ulam.tracing.values import COMPLEXES, FLOAT64, Array, Symbol, result_types
+from ulam.tracing.values import COMPLEXES, FLOAT64, Array, PickedPoints, Symbol, result_types
 
 _ON_KNOWN_VALUES = {
     "numpy": """allclose arange argmax argmin argsort array_equal bincount convolve corrcoef cov eye geomspace identity
@@ -39,7 +42,35 @@ _ON_KNOWN_VALUES = {
 PURE |= {f"{module}.{name}" for module, names in _ON_KNOWN_VALUES.items() for name in names.split()}
 
 
-for_numpy("where")(where)
+@for_numpy("where")
+def _where(t: State, condition: Any, *choices: Any) -> Any:
+    return where(t, condition, *choices) if choices else _nonzero(t, condition)
+
+
+@for_numpy("nonzero")
+def _nonzero(t: State, a: Any) -> tuple[PickedPoints]:
+    if (array := as_array(t, a)).axis is None or len(array.shape) != 1:
+        raise Decline("it picks elements by a condition, so the length of an array depends on the point")
+    return (PickedPoints(binary(t, "!=", array, 0)),)
+
+
+def vectorized(t: State, function: np.vectorize, args: Sequence[Any], kwargs: dict[str, Any]) -> Array:
+    """A call of what `np.vectorize` made, on arguments that are one number for each point."""
+    held, symbols = vars(function), [operand(t, arg) for arg in args]
+    if kwargs or held["excluded"] or held["signature"] or any(symbol.value.size != 1 for symbol in symbols):
+        raise Decline("it gives a function from `numpy.vectorize` more than one number for each point")
+    # NumPy hands it Python's numbers.
+    numbers = [t.call(lambda v: v.item(), t.array(Symbol(each.value.reshape(()), each.types))) for each in symbols]
+    older, changes = t.heap.snapshot(), len(t.heap.changes)
+    result = number(t, t.call(held["pyfunc"], *numbers))
+    if any(key in older for key in t.heap.changes[changes:]):
+        raise Decline("a function from `numpy.vectorize` changes a list, an array or a shared variable")
+    # Without `otypes`, the first point of each batch decides the type of them all.
+    kinds = {np.dtype(kind).type for kind in held["otypes"] or result.types}
+    if len(kinds) != 1:
+        raise Decline("the type that `numpy.vectorize` gives depends on the first point; give it `otypes`")
+    shape = max(symbol.value.shape for symbol in symbols)
+    return t.array(converted(t, Symbol(result.value.reshape(shape), result.types, *common_batch(symbols)), kinds.pop()))
 
 
 @for_numpy("select")

@@ -137,6 +137,13 @@ def _append(t: State, arr: Any, values: Any, axis: Any = None) -> Array:
     return combined(t, [arr, values], lambda parts: np.append(parts[0], parts[1], required(axis, "an axis")))
 
 
+@for_numpy("insert")
+def _insert(t: State, arr: Any, obj: Any, values: Any, axis: Any = None) -> Array:
+    places, along = required((obj, axis), "the place of an insertion")
+    arrays = [arr, asarray(t, values, np.dtype(as_array(t, arr).dtype))]
+    return combined(t, arrays, lambda parts: np.insert(parts[0], places, parts[1], along))
+
+
 def axes_of(axis: Any, ndim: int) -> list[int]:
     """Counted from the end, in an order in which they can be removed one by one."""
     axes = range(ndim) if axis is None else np.lib.array_utils.normalize_axis_tuple(required(axis, "an axis"), ndim)

@@ -14,6 +14,7 @@ from ulam.tracing.known import UNKNOWN, call_if_known, required
 from ulam.tracing.library import stands_for
 from ulam.tracing.numpy_layout import apply, for_numpy, move
 from ulam.tracing.refusal import Decline
+from ulam.tracing.rewrites import solve
 from ulam.tracing.state import State
 
 
@@ -51,11 +52,17 @@ def _cross(t: State, a: Any, b: Any) -> Any:
 @for_numpy("einsum")
 def _einsum(t: State, subscripts: Any, *operands: Any, optimize: Any = False) -> Any:
     inputs, arrow, output = required(subscripts, "the subscripts of `einsum`").replace(" ", "").partition("->")
-    labels = inputs.split(",")
-    if "." in inputs or len(operands) < 2 or any(len(set(label)) < len(label) for label in labels):
-        raise Decline("it calls `numpy.einsum` with an ellipsis, a diagonal or one operand")
+    if not arrow:
+        output = "..." + "".join(sorted(letter for letter in inputs if letter.isalpha() and inputs.count(letter) == 1))
+    # The axes of an ellipsis are labelled by digits, which count from its end.
+    labels = [
+        label.replace("...", "9876543210"[10 - (len(as_array(t, value).shape) - len(label) + 3) :])
+        for label, value in zip(inputs.split(","), operands, strict=True)
+    ]
+    if len(operands) < 2 or any(len(set(label)) < len(label) for label in labels):
+        raise Decline("it calls `numpy.einsum` with a diagonal or one operand")
     letters = sorted(set("".join(labels)))
-    output = output if arrow else "".join(letter for letter in letters if inputs.count(letter) == 1)
+    output = output.replace("...", "".join(filter(str.isdigit, reversed(letters))))
     order = [*output, *(letter for letter in letters if letter not in output)]
     factors = []
     for label, value in zip(labels, operands, strict=True):
@@ -68,7 +75,7 @@ def _einsum(t: State, subscripts: Any, *operands: Any, optimize: Any = False) ->
 @stands_for("numpy.linalg", "solve")
 def _solve(t: State, a: Any, b: Any) -> Any:
     if (inverse := call_if_known(t, np.linalg.inv, [a], {})) is UNKNOWN:
-        raise Decline("it solves equations whose matrix depends on the point")
+        return t.call(solve, a, b)
     return matrix_product(t, inverse, b)
 
 

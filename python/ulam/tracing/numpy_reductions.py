@@ -21,7 +21,7 @@ from ulam.tracing.library import stands_for
 from ulam.tracing.numpy_layout import apply, asarray, axes_of, combine, for_numpy, move
 from ulam.tracing.refusal import MIXES_POINTS, Decline
 from ulam.tracing.state import State
-from ulam.tracing.values import COMPLEXES, FLOAT64, Array, Symbol, result_types
+from ulam.tracing.values import COMPLEXES, FLOAT64, Array, AtSomePoint, Symbol, result_types
 
 
 def _reduce(
@@ -51,8 +51,18 @@ def _along(name: str) -> Callable[[Expr, int], Expr]:
     return lambda value, axis: FUNCTIONS[name](value, axis=lift(value.graph, axis))
 
 
-for _name in ("sum", "prod", "min", "amin", "max", "amax", "mean", "all", "any"):
+for _name in ("sum", "prod", "min", "amin", "max", "amax", "mean"):
     for_numpy(_name)(functools.partial(_reduce, _along(_name), getattr(np, _name)))
+
+
+def _any_or_all(name: str, t: State, a: Any, axis: Any = None, **options: Any) -> Any:
+    if axis is None and not options and (array := as_array(t, a)).axis is not None:
+        return AtSomePoint(t.symbol(binary(t, "!=" if name == "any" else "==", array, 0)), name == "any")
+    return _reduce(_along(name), getattr(np, name), t, a, axis, **options)
+
+
+for _name in ("any", "all"):
+    for_numpy(_name)(functools.partial(_any_or_all, _name))
 
 
 @for_numpy("count_nonzero")

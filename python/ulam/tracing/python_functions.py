@@ -16,17 +16,37 @@ from ulam.tracing.arithmetic import as_bool, binary, choose, truth, unary
 from ulam.tracing.arrays import converted, is_array, is_sequence
 from ulam.tracing.elementwise import number, real_number
 from ulam.tracing.indexing import get_item
-from ulam.tracing.iterators import DONE, DictView, Generator, Iterator, conditional_items, iterate
-from ulam.tracing.known import required
+from ulam.tracing.iterators import (
+    DONE,
+    DictView,
+    Generator,
+    Iterator,
+    PointIterator,
+    conditional_items,
+    iterate,
+    unconditional,
+)
+from ulam.tracing.known import UNKNOWN, real_value, required
 from ulam.tracing.library import PURE, STAND_INS, F, Native, stands_for
 from ulam.tracing.refusal import Decline
+from ulam.tracing.rewrites import first_best, in_order
 from ulam.tracing.state import ATOMS, State, class_attribute
-from ulam.tracing.values import BOOL, COMPLEX, COMPLEXES, FLOAT, Array, BatchSize, Symbol, result_types
+from ulam.tracing.values import (
+    BOOL,
+    COMPLEX,
+    COMPLEXES,
+    FLOAT,
+    NUMBERS,
+    Array,
+    BatchSize,
+    PointRange,
+    Symbol,
+    result_types,
+)
 
 PURE |= {f"builtins.{name}" for name in ("chr", "format", "ord", "repr", "str", "set", "frozenset")}
 
 _PLACEHOLDER = getattr(functools, "Placeholder", object())
-_TRACERS_OWN = (BatchSize, DictView, Generator, Iterator, Native)
 
 
 def _builtin(names: str, *, pure: bool = True) -> Callable[[F], F]:
@@ -34,9 +54,11 @@ def _builtin(names: str, *, pure: bool = True) -> Callable[[F], F]:
 
 
 @_builtin("range", pure=False)
-def _range(t: State, *ends: Any) -> range:
+def _range(t: State, *ends: Any) -> Any:
     if any(type(end) is BatchSize for end in ends):
-        raise Decline("it loops over the points of a batch")
+        if real_value(ends[:-1]) not in ((), (0,)) or ends[-1].mask is not None:
+            raise Decline("it loops over some of the points of a batch")
+        return PointRange()
     return range(*[end if type(end) is int else required(end, "the length of one of its loops") for end in ends])
 
 
@@ -120,6 +142,9 @@ def _extreme(sign: str, t: State, *args: Any, key: Any = None, default: Any = DO
     items = conditional_items(t, args[0] if len(args) == 1 else args)
     if not items and default is not DONE:
         return default
+    if key is not None and not all(type(item) in NUMBERS or type(item) is Symbol for _, item in items):
+        things = unconditional(items)
+        return t.invoke(first_best, (things, [t.call(key, thing) for thing in things], sign == ">"), {})
     (found, best), *rest = items
     best_key = best if key is None else t.call(key, best)
     for present, item in rest:
@@ -170,11 +195,13 @@ def contains(t: State, container: Any, item: Any) -> Any:
 
 
 @_builtin("sorted", pure=False)
-def sorted_items(t: State, iterable: Any, *, key: Any = None, reverse: Any = False) -> list[Any]:
+def sorted_items(t: State, iterable: Any, *, key: Any = None, reverse: Any = False) -> Any:
     items = t.items(iterable)
     backwards = required(reverse, "the direction of a sort")
     if key is not None or not any(type(item) is Symbol for item in items):
-        keys = required([item if key is None else t.call(key, item) for item in items], "the order of a sort")
+        ranks = [item if key is None else t.call(key, item) for item in items]
+        if (keys := real_value(ranks)) is UNKNOWN:
+            return t.invoke(in_order, (t.heap.own(items), t.heap.own(ranks), backwards), {})
         return t.heap.own(
             [items[index] for index in sorted(range(len(items)), key=keys.__getitem__, reverse=backwards)]
         )
@@ -197,9 +224,22 @@ def new_dict(t: State, source: Any = (), /, **named: Any) -> dict[Any, Any]:
     return t.heap.own({required(key, "the key of a dict"): value for key, value in pairs} | named)
 
 
+@stands_for("copy", "copy deepcopy", pure=False)
+def _copy(t: State, thing: Any) -> Any:
+    """Of things whose shallow and deep copies are alike."""
+    if is_array(thing):
+        return t.call(np.copy, thing)
+    items = thing if type(thing) is list else thing.values() if type(thing) is dict else [thing]
+    if not all(type(item) in ATOMS or type(item) is Symbol for item in items):
+        raise Decline(f"it copies {t.describe(thing)}")
+    return t.heap.own(thing.copy()) if type(thing) in (list, dict) else thing
+
+
 @_builtin("zip", pure=False)
 def _zip(t: State, *iterables: Any, strict: Any = False) -> Iterator:
     iterators = [iterate(t, iterable) for iterable in iterables]
+    if iterators and len(points := [each for each in iterators if type(each) is PointIterator]) == len(iterators):
+        return PointIterator(lambda point: tuple(each.item(point) for each in points))
 
     def step(_: int) -> Any:
         items = tuple(itertools.takewhile(lambda item: item is not DONE, (each.next(t) for each in iterators)))
@@ -215,6 +255,8 @@ def _zip(t: State, *iterables: Any, strict: Any = False) -> Iterator:
 @_builtin("enumerate", pure=False)
 def _enumerate(t: State, iterable: Any, start: Any = 0) -> Iterator:
     inner, first = iterate(t, iterable), int(required(start, "the start of a count"))
+    if type(inner) is PointIterator and first == 0:
+        return PointIterator(lambda point: (point, inner.item(point)))
     return t.heap.own(Iterator(lambda index: DONE if (item := inner.next(t)) is DONE else (first + index, item)))
 
 
@@ -228,7 +270,7 @@ def _map(t: State, function: Any, *iterables: Any) -> Iterator:
 def _reversed(t: State, items: Any) -> Iterator:
     if not (is_sequence(items) or is_array(items) or type(items) is range):
         raise Decline(f"it reverses {t.describe(items)}")
-    last = len(_range(t, _len(t, items))) - 1
+    last = required(_len(t, items), "the length of what it reverses") - 1
     return t.heap.own(Iterator(lambda index: DONE if index > last else get_item(t, items, last - index)))
 
 
@@ -240,7 +282,7 @@ def _next(t: State, iterator: Any, *default: Any) -> Any:
 
 
 def possible_types(thing: Any) -> frozenset[type]:
-    if type(thing) in _TRACERS_OWN:
+    if type(thing) not in (Symbol, Array) and type(thing).__module__.startswith("ulam.tracing"):
         raise Decline("it asks for the type of an iterator, a method or a batch's size")
     return thing.types if type(thing) is Symbol else frozenset([np.ndarray if type(thing) is Array else type(thing)])
 

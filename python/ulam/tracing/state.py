@@ -14,8 +14,20 @@ from ulam.language.complex import as_complex, lift_number
 from ulam.language.symbolic import Expr, lift
 from ulam.tracing.heap import UNBOUND, Heap, contents
 from ulam.tracing.paths import Faults, Path
-from ulam.tracing.refusal import USES_BATCH_SIZE, Decline
-from ulam.tracing.values import COMPLEXES, NUMBERS, TYPES_OF, Array, BatchSize, Buffer, Symbol, Types, checked
+from ulam.tracing.refusal import MIXES_POINTS, USES_BATCH_SIZE, Decline
+from ulam.tracing.values import (
+    COMPLEXES,
+    NUMBERS,
+    TYPES_OF,
+    Array,
+    AtSomePoint,
+    BatchSize,
+    Buffer,
+    PointIndex,
+    Symbol,
+    Types,
+    checked,
+)
 
 if TYPE_CHECKING:
     from ulam.tracing.frames import Frame
@@ -26,6 +38,7 @@ MAX_STEPS = 1_000_000
 # Values that cannot change, and whose operations run none of the user's code.
 ATOMS = NUMBERS | {str, bytes, NoneType, EllipsisType, range, np.str_}
 _NUMBER_KINDS = "biufc"
+_KINDS = {np.ndarray: "array", Array: "array", Buffer: "array", Symbol: "number", CellType: "shared variable"}
 
 
 class State(ABC):
@@ -37,6 +50,8 @@ class State(ABC):
         self.path = Path(None, lift(graph, 1.0), True)
         # The frame in hand of each call in progress.
         self.frames: list[Frame] = []
+        # In a loop over the points of a batch.
+        self.point: PointIndex | None = None
         self.steps = self.failed_merges = 0
 
     @abstractmethod
@@ -97,8 +112,8 @@ class State(ABC):
             return value.read(self.graph)  # type: ignore[no-any-return]
         if kind in NUMBERS or is_number_array(value):
             return Symbol(lift_number(self.graph, value), TYPES_OF[value.dtype.type if kind is np.ndarray else kind])
-        if kind is BatchSize:
-            raise Decline(USES_BATCH_SIZE)
+        if kind is BatchSize or kind is AtSomePoint:
+            raise Decline(USES_BATCH_SIZE if kind is BatchSize else MIXES_POINTS)
         raise Decline(f"it computes with {self.describe(value)}")
 
     def array(self, symbol: Symbol) -> Array:
@@ -112,12 +127,14 @@ class State(ABC):
 
     def describe(self, thing: Any) -> str:
         """As in "the list `calls`"."""
-        kind = {np.ndarray: "array", Array: "array", Symbol: "number"}.get(type(thing), type(thing).__name__)
+        if type(thing) is PointIndex:
+            return "the number of a point in a batch"
+        kind = _KINDS.get(type(thing), type(thing).__name__)
         named = [pair for frame in reversed(self.frames) for pair in _variables(frame)]
         # An outer name says more than that of a helper's argument.
         named.sort(key=lambda pair: not pair[2])
         for name, value, _ in named:
-            if value is thing:
+            if value is thing or (type(value) is Array and value.buffer is thing):
                 return f"the {kind} `{name}`"
         for name, value, _ in named:
             for attribute, held in (instance_variables(value) or {}).items():

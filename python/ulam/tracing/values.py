@@ -54,6 +54,40 @@ class BatchSize:
         self.mask = mask
 
 
+class PointRange:
+    """`range` of the number of points in a batch."""
+
+
+class PointIndex:
+    """The number of the point in a loop over a batch. It may index the axis over points, and nothing else."""
+
+    def __init__(self) -> None:
+        # The ids of the buffers that it has indexed, and of those that were assigned at all points during its pass.
+        self.indexed: set[int] = set()
+        self.written_whole: set[int] = set()
+
+
+class PointList:
+    """A list that holds `item` for each point of a batch."""
+
+    def __init__(self, item: Any) -> None:
+        self.item = item
+
+
+class PickedPoints:
+    """The indices that `np.nonzero` gives for a condition on the points of a batch."""
+
+    def __init__(self, condition: Array) -> None:
+        self.condition = condition
+
+
+class AtSomePoint:
+    """`any` or `all` over a batch, which has this truth if the condition holds anywhere. It may guard a `raise`."""
+
+    def __init__(self, condition: Symbol, truth: bool) -> None:
+        self.condition, self.truth = condition, truth
+
+
 class Patchwork:
     """Elements that were assigned piece by piece. An assignment adds no node to the graph."""
 
