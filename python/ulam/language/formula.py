@@ -179,6 +179,8 @@ class Formula:
         function, name = self._function(node.func)
         arguments = [self.value(argument) for argument in node.args]
         keywords = {self.source.name(keyword.arg or "**"): self.value(keyword.value) for keyword in node.keywords}
+        if self._is_over_passes(node, name):
+            keywords["axis"] = lift(self.graph, 0)
         try:
             return function(*arguments, **keywords)
         except TypeError:
@@ -193,6 +195,14 @@ class Formula:
                 ]
                 raise InputError(f"the arguments do not fit {name}{inspect.Signature(parameters)}") from None
             raise
+
+    def _is_over_passes(self, node: ast.Call, name: str) -> bool:
+        """As in Python, `sum(a[j] * x for j in ...)` adds arrays together, and does not add up their elements."""
+        only = node.args[0] if len(node.args) == 1 and not node.keywords else None
+        is_loop = isinstance(only, ast.GeneratorExp) or (
+            isinstance(only, ast.ListComp) and isinstance(node.func, ast.Name)
+        )
+        return is_loop and name in ("sum", "prod", "mean", "min", "max", "logsumexp")
 
     def _function(self, node: ast.expr) -> tuple[Callable[..., Expr], str]:
         if isinstance(node, ast.Attribute) and self._is_module(node.value):

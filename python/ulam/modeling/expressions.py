@@ -159,9 +159,10 @@ class ModelFormula(Formula):
         if name in _CHAINED and isinstance(only, ast.List | ast.GeneratorExp | ast.ListComp) and not node.keywords:
             # Kept apart, the items of a short list can each become one array over the passes of a loop.
             items = self.value(only)
-            if items.ndim == 1 and 0 < len(items) <= _LONGEST_UNROLLED:
+            is_over_passes = self._is_over_passes(node, name)
+            if (items.ndim == 1 or is_over_passes) and 0 < len(items) <= _LONGEST_UNROLLED:
                 return functools.reduce(lambda total, item: total.apply(_CHAINED[name], item), items)
-            return function(items)
+            return function(items, axis=lift(self.graph, 0)) if is_over_passes else function(items)
         with self._reading_text(name in ("len", "shape", "codes", "unique")):
             return super()._call(node)
 
