@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from ulam.integration.expectation import expectation
     from ulam.integration.result import Integral
     from ulam.integration.scan import Scan, scan
+    from ulam.jumps.choice import Choice
+    from ulam.jumps.components import Components
     from ulam.modeling.model import Model
     from ulam.modeling.supports import correlation, covariance, interval, ordered, positive, real, simplex
     from ulam.sampling import Posterior, sample
@@ -26,6 +28,8 @@ _NAMES_BY_MODULE = {
     "integration.expectation": ["expectation"],
     "integration.result": ["Integral"],
     "integration.scan": ["Scan", "scan"],
+    "jumps.choice": ["Choice"],
+    "jumps.components": ["Components"],
     "modeling.model": ["Model"],
     "modeling.supports": ["correlation", "covariance", "interval", "ordered", "positive", "real", "simplex"],
     "sampling": ["Posterior", "sample"],
@@ -33,6 +37,8 @@ _NAMES_BY_MODULE = {
 }
 
 __all__ = [
+    "Choice",
+    "Components",
     "InputError",
     "Integral",
     "Interrupted",

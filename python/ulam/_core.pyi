@@ -224,3 +224,24 @@ class RadialVelocity:
     def stellar_noise(self, residuals: list[float], noise: list[float]) -> NDArray[np.float64]: ...
     @staticmethod
     def keplerian(times: NDArray[np.float64], elements: Sequence[float]) -> NDArray[np.float64]: ...
+
+class Family:
+    def __new__(
+        cls,
+        members: Sequence[tuple[Density, float, Sequence[int | None]]],
+        moves: Sequence[Callable[[int, NDArray[np.float64], int], tuple[int, list[float], float] | None]],
+        has_built_in_jumps: bool,
+    ) -> Family: ...
+
+def choice_chain(
+    family: Family, entries: Sequence[tuple[Method | None, Sequence[float]]], first: int, settings: JumpSettings
+) -> Chain: ...
+def components_chain(
+    family: Family,
+    places: Sequence[Sequence[int]],
+    least: int,
+    axes: Sequence[Sequence[float]],
+    order_by: int | None,
+    start: tuple[int, Sequence[float]],
+    settings: JumpSettings,
+) -> Chain: ...

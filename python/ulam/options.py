@@ -49,3 +49,10 @@ def choose_seed(seed: object) -> int:
 
 def choose_threads(threads: object) -> int:
     return _core.available_threads() if threads is None else whole_number("threads", threads, 1, MAX_THREADS)
+
+
+def chain_seed(seed: int, *keys: int) -> int:
+    """A seed of its own for one part of a run."""
+    import numpy as np
+
+    return int(np.random.SeedSequence([seed, *keys]).generate_state(1, np.uint64)[0])

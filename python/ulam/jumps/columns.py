@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from ulam.sampling.columns import Columns
 
+CHANCES = "_p_k"
+"""Beside a draw from a choice of models, the chance that each had of being picked."""
+
 
 @dataclass(frozen=True)
 class JumpColumns(Columns):
@@ -17,6 +20,8 @@ class JumpColumns(Columns):
     """The values that k can take."""
     padded: Mapping[str, int] = field(default_factory=dict)
     """The arrays whose first axis has k entries and this many more. An entry means little unless k is given."""
+    key: str | None = None
+    """The array by which components are put in order, if their order is free."""
     models: tuple[Columns, ...] = ()
     """Where k is the index of a model, the columns of each."""
 
@@ -27,26 +32,29 @@ class JumpColumns(Columns):
         shapes: Mapping[str, tuple[int, ...]],
         padded: Mapping[str, int],
         derived: Collection[str] = (),
+        key: str | None = None,
     ) -> "JumpColumns":
         """For a padded name, `shapes` gives the shape of one entry."""
         full = {
             name: (counts[-1] + padded[name], *shape) if name in padded else shape for name, shape in shapes.items()
         }
         parameters = [name for name in ("k", *shapes) if name not in derived]
-        return cls({"k": (), **full}, parameters, ("k",), counts=counts, padded=dict(padded))
+        return cls({"k": (), **full}, parameters, ("k",), counts=counts, padded=dict(padded), key=key)
 
-    def given(self, k: int) -> tuple[Columns, NDArray[np.intp]]:
-        """The columns that a draw with this k fills, and where they stand among all."""
+    def at(self, k: int) -> Columns:
+        """The columns that a draw with this k fills."""
         if self.models:
-            columns = self.models[k]
-        else:
-            shapes = {
-                name: (k + self.padded[name], *shape[1:]) if name in self.padded else shape
-                for name, shape in self.shapes.items()
-                if name != "k"
-            }
-            parameters = [name for name in self.parameters if name != "k"]
-            columns = Columns(shapes, parameters, [name for name in self.discrete if name != "k"], self.unjudged)
-        places = self.split(np.arange(self.width))
-        corners = [np.ravel(places[name][tuple(map(slice, shape))]) for name, shape in columns.shapes.items()]
-        return columns, np.concatenate([np.empty(0, np.intp), *corners])
+            return self.models[k]
+        shapes = {
+            name: (k + self.padded[name], *shape[1:]) if name in self.padded else shape
+            for name, shape in self.shapes.items()
+            if name != "k"
+        }
+        parameters, discrete = ([name for name in names if name != "k"] for names in (self.parameters, self.discrete))
+        return Columns(shapes, parameters, discrete, self.unjudged)
+
+    def places(self, shapes: Mapping[str, tuple[int, ...]]) -> NDArray[np.intp]:
+        """Where the leading corners of these shapes stand among all the columns."""
+        every = self.split(np.arange(self.width))
+        corners = [np.ravel(every[name][tuple(map(slice, shape))]) for name, shape in shapes.items()]
+        return np.concatenate([np.empty(0, np.intp), *corners])

@@ -79,3 +79,36 @@ def steps(posterior: "JumpPosterior", height: str, data: Any, span: tuple[float,
         edges, changes, x_axis("x", title, span), alt.Y("y:Q", title="changes per bin", scale=scale), BLUE
     )
     return beside_probabilities(alt.vconcat(fit, where.properties(width=WIDTH, height=80)), posterior)
+
+
+def whereabouts(posterior: "JumpPosterior") -> Any:
+    """The components of many draws together, over the number that are expected in each bin, and beside p(k)."""
+    columns, key = posterior._columns, posterior._columns.key
+    own = [name for name in columns.padded if name in columns.parameters]
+    labelled: dict[str, NDArray[np.float64]] = {}
+    for name, values in zip(
+        own, some_draws(posterior, *own, most=3000 // max(1, posterior.most_probable_k + 1)), strict=True
+    ):
+        entries = values.reshape(values.shape[0] * values.shape[1], -1).T
+        labelled |= {name if len(entries) == 1 else f"{name}[{i}]": entry for i, entry in enumerate(entries)}
+    title = key if key in labelled else f"{key}[0]"
+    places = labelled.pop(title)
+    if np.isnan(places).all():
+        return probabilities(posterior)
+    is_there = ~np.isnan(places)
+    low, high = np.quantile(places[is_there], [0.002, 0.998])
+    span = (float(low - 0.03 * (high - low)), float(high + 0.03 * (high - low)))
+    panels = []
+    for name, values in list(labelled.items())[:4]:
+        least, most = np.quantile(values[is_there], [0.002, 0.998])
+        scale = alt.Scale(
+            type="log" if 0 < 50 * least < most else "linear", domain=(least, most), nice=False, padding=8
+        )
+        points = alt.Chart(pl.DataFrame({"x": places[is_there], "y": values[is_there]}))
+        points = points.mark_circle(size=8, opacity=0.3, color=BLUE, clip=True)
+        y = alt.Y("y:Q", title=name, scale=scale, axis=alt.Axis(tickCount=4, grid=False))
+        panels.append(points.encode(x=x_axis("x", None, span), y=y).properties(width=WIDTH, height=120))
+    edges = np.linspace(*span, 131)
+    expected = np.histogram(places[is_there], edges)[0] * columns.counts[-1] / len(places)
+    bars = histogram(edges, expected, x_axis("x", title, span), alt.Y("y:Q", title="number per bin"), BLUE)
+    return beside_probabilities(alt.vconcat(*panels, bars.properties(width=WIDTH, height=90)), posterior)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from ulam import _core, uncertain
 from ulam.errors import InputError
-from ulam.jumps.columns import JumpColumns
-from ulam.options import choose_threads, whole_number
+from ulam.jumps.columns import CHANCES, JumpColumns
+from ulam.options import chain_seed, choose_seed, choose_threads, non_negative, whole_number
 from ulam.result import warn_if_unreliable
 from ulam.sampling import correlated, table
 from ulam.sampling.columns import Columns
@@ -47,6 +47,12 @@ class JumpPosterior(Posterior):
                 'may have several modes: try method="tempering".'
             )
 
+    @cached_property
+    def draws(self) -> dict[str, NDArray[Any]]:
+        """For each name, an array (chain, draw, ...)."""
+        draws = self._columns.split(self._values)
+        return {name: x for name, x in draws.items() if name != CHANCES} | {"k": draws["k"].astype(np.int64)}
+
     @property
     def most_probable_k(self) -> int:
         if not self._values.size:
@@ -57,6 +63,8 @@ class JumpPosterior(Posterior):
     def p_k(self) -> dict[int, Any]:
         """The probability of each k, as correlated gvars whose errors are Monte Carlo errors."""
         counts, probabilities, errors, correlations = self._probabilities
+        # gvar cannot hold the error of a model that is all but impossible.
+        errors = np.where(errors > 0, np.maximum(errors, 1e-149), 0)
         found = dict(zip(counts, uncertain.gvars(probabilities, errors, correlations), strict=True))
         if unseen := [k for k in self._columns.counts if k not in found]:
             # A k that no draw had may yet have about the probability of one draw.
@@ -80,6 +88,35 @@ class JumpPosterior(Posterior):
             )
         warn_if_unreliable(posterior)
         return posterior
+
+    def components(self, least: float = 0.1) -> "polars.DataFrame":
+        """A row for each component that recurs in at least this share of the draws, over all k.
+
+        Components are matched by where they lie, not by their labels. A row has the `probability` that the component
+        is there, and for each of its parameters the median and a robust `_sd`, given that it is.
+        """
+        from ulam.jumps.catalogue import catalogue
+
+        if not 0 < non_negative("least", least) <= 1:
+            raise InputError(f"least must be a probability above 0, not {least!r}.")
+        return catalogue(self, least)
+
+    def predict(self, data: Any = None, *, seed: int | None = None) -> dict[str, NDArray[Any]]:
+        """For each draw, new values of what the model observes, so averaged over k."""
+        if self.model is None or not self._values.size or self.model.given(self.most_probable_k) is None:
+            return super().predict(data, seed=seed)
+        found: dict[str, NDArray[Any]] = {}
+        for k in map(int, np.unique(self.draws["k"])):
+            columns, rows = self._columns.at(k), self.draws["k"] == k
+            draws = columns.split(self._values[rows][:, self._columns.places(columns.shapes)])
+            key = chain_seed(self.seed if seed is None else choose_seed(seed), k)
+            for name, values in (
+                self.model.given(k).predict({"k": self.draws["k"][rows], **draws}, data=data, seed=key).items()
+            ):
+                if name not in self._columns.padded:
+                    room = found.setdefault(name, np.full(rows.shape + values.shape[1:], np.nan))
+                    room[rows] = values if values.shape[1:] == room.shape[2:] else np.nan
+        return found
 
     def summary(self, *names: str) -> "polars.DataFrame":
         """A row for each element of these names, or of all. Rows of components are for the most probable k."""
@@ -111,23 +148,27 @@ class JumpPosterior(Posterior):
         """The values of k that were visited, and their probabilities, errors and correlations."""
         if self._values.shape[1] < 4:
             raise InputError(f"Errors cannot be estimated from {self._values.shape[1]} draws of each chain.")
-        counts = np.unique(self.draws["k"])
-        visits = (self._values[..., :1] == counts).astype(float)
+        # The chances of the models have the same means as their visits, with less noise.
+        has_chances = CHANCES in self._columns.shapes
+        counts = np.array(self._columns.counts) if has_chances else np.unique(self.draws["k"])
+        visits = self._values[..., -len(counts) :] if has_chances else (self._values[..., :1] == counts).astype(float)
         statistics = _core.summarise_draws(visits, choose_threads(None))
         probabilities, errors = statistics["mean"], np.nan_to_num(statistics["mcse"])
-        if len(self._columns.counts) > 1:
+        if len(self._columns.counts) > 1 and not has_chances:
             errors = np.maximum(errors, 1 / self._effective_draws)
         # Those of the draws themselves are near enough, and make the total nearly certain, as it is.
-        correlations = np.corrcoef(visits.reshape(-1, len(counts)).T) if len(counts) > 1 else None
+        scores = (visits - probabilities).reshape(-1, len(counts)) / np.fmax(statistics["sd"], 1e-300)
+        correlations = scores.T @ scores / (len(scores) - 1)
+        np.fill_diagonal(correlations, 1)
         return counts, probabilities, errors, correlations
 
     def _given(self, k: int) -> Posterior | None:
-        columns, places = self._columns.given(k)
+        columns = self._columns.at(k)
         chains, rows = len(self._values), np.flatnonzero(self._values[..., 0] == k)
         if len(rows) < max(LEAST_DRAWS, 4 * chains):
             return None
         dealt = rows[: len(rows) - len(rows) % chains].reshape(chains, -1)
-        values = self._values.reshape(-1, self._columns.width)[dealt[..., None], places]
+        values = self._values.reshape(-1, self._columns.width)[dealt[..., None], self._columns.places(columns.shapes)]
         statistics = _core.summarise_draws(values, choose_threads(None))
         found = Mixing(statistics, columns, statistics["min"] == statistics["max"]).findings(dealt.shape[1])
         return Posterior(
@@ -152,9 +193,8 @@ class JumpPosterior(Posterior):
     @cached_property
     def _described(self) -> tuple[Columns, Statistics]:
         """What summaries show: components at the most probable k, and the rest over all the draws."""
-        if self._at_mode is None or not self._columns.padded:
-            return self._columns, self._statistics
-        sources = {name: self._at_mode if name in self._columns.padded else self for name in self._columns.shapes}
+        names = (name for name in self._columns.shapes if name != CHANCES)
+        sources = {name: (self._at_mode if name in self._columns.padded else None) or self for name in names}
         statistics = {
             statistic: np.concatenate(
                 [of._statistics[statistic][of._columns.spans[name]] for name, of in sources.items()]
@@ -165,10 +205,10 @@ class JumpPosterior(Posterior):
         return Columns(shapes, self._columns.parameters, self._columns.discrete), statistics
 
     def _correlated(self, kind: correlated.Kind, names: tuple[str, ...]) -> dict[str, Any]:
-        if self._at_mode is None or not self._columns.padded:
+        if self._at_mode is None:
             return super()._correlated(kind, names)
         self._columns.find(names)
-        names = names or tuple(self._columns.shapes)
+        names = names or tuple(self._described[0].shapes)
         components = tuple(name for name in names if name.partition("[")[0] in self._columns.padded)
         found = self._at_mode._correlated(kind, components) if components else {}
         if rest := tuple(name for name in names if name not in components):

@@ -27,11 +27,16 @@ class Jump(Kernel):
     sweeps: int | None = field(default=None, kw_only=True)
     """The sweeps that make one draw. By default warm-up chooses enough for draws to be only mildly correlated."""
 
+    built_in: bool = field(default=True, kw_only=True)
+    """False leaves only your own moves to change k, which is how to test them."""
+
     def __post_init__(self) -> None:
         moves = [self.moves] if callable(self.moves) else self.moves
         if not isinstance(moves, Sequence) or not all(map(callable, moves)):
             raise InputError(f"moves must be a list of functions of (values, rng), not {self.moves!r}.")
         object.__setattr__(self, "moves", tuple(moves))
+        if not self.built_in and not moves:
+            raise InputError("With built_in=False, give moves of your own, or k could never change.")
         if self.sweeps is not None:
             object.__setattr__(self, "sweeps", whole_number("sweeps", self.sweeps, 1, 10**6))
 

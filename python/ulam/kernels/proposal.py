@@ -19,21 +19,30 @@ Propose: TypeAlias = Callable[
 ]
 
 
-class UnconstrainedProposal:
-    def __init__(self, propose: Propose, model: "Model") -> None:
-        self._propose, self._model = propose, model
-        self._shapes = {name: model.layout[name] for name in model.parameters}
+class Reseeded:
+    """A generator that starts afresh from the chain's own stream, so that it holds no state of its own to be saved."""
+
+    def __init__(self) -> None:
         self._bits = np.random.PCG64(0)
         self._state: Any = self._bits.state
         self._generator = np.random.Generator(self._bits)
 
-    def __call__(self, position: NDArray[np.float64], seed: int) -> tuple[NDArray[np.float64], float]:
-        # The generator starts afresh from the chain's own stream, so it holds no state of its own to be saved.
+    def __call__(self, seed: int) -> "np.random.Generator":
         self._state["state"]["state"] = seed
         self._bits.state = self._state
+        return self._generator
+
+
+class UnconstrainedProposal:
+    def __init__(self, propose: Propose, model: "Model") -> None:
+        self._propose, self._model = propose, model
+        self._shapes = {name: model.layout[name] for name in model.parameters}
+        self._generator = Reseeded()
+
+    def __call__(self, position: NDArray[np.float64], seed: int) -> tuple[NDArray[np.float64], float]:
         known = self._model.constrain(position)
         values = {name: known[name] for name in self._shapes}
-        changes, log_ratio = self._checked(self._propose(values, self._generator))
+        changes, log_ratio = self._checked(self._propose(values, self._generator(seed)))
         try:
             proposed = self._model.unconstrain({**values, **changes})
         except InputError:

@@ -65,6 +65,9 @@ class Data:
             self.used[name] = self._coded(name, _read(name, self._table[self._keys[name][0]]))
         return self.used[name]
 
+    def define(self, name: str, value: float) -> None:
+        self._keys[name], self.used[name] = [name], Column(np.array(float(value)))
+
     def forget_unused(self) -> None:
         """Lets go of the user's table."""
         self._table, self._keys = self.used, {name: [name] for name in self.used}

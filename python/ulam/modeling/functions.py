@@ -17,8 +17,8 @@ def shape_in(size: Expr) -> tuple[int, ...]:
     lengths = tuple(known_integers(size, "a size").ravel().tolist())
     if size.ndim > 1 or len(lengths) > 8:
         raise InputError("a size is one length, or a few in brackets; for the length of an array, write len(...)")
-    if min(lengths, default=1) < 1 or math.prod(lengths) > MAX_CELLS:
-        raise InputError(f"a size must be from 1 to {MAX_CELLS:,} elements, not {' × '.join(map(str, lengths))}")
+    if min(lengths, default=1) < 0 or math.prod(lengths) > MAX_CELLS:
+        raise InputError(f"a size must be from 0 to {MAX_CELLS:,} elements, not {' × '.join(map(str, lengths))}")
     return lengths
 
 

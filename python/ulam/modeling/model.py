@@ -48,9 +48,9 @@ class Model:
             raise InputError(f"A model is text, not {reprlib.repr(text)}.{hint}")
         self.text, self._data = text, Data(data)
         self.structure = structure = builder.build(text, self._data)
-        if not structure.dimension:
-            observed = f": {', '.join(self.observed)} left of ~ is in the data" * bool(structure.likelihoods)
-            raise InputError(f"The model has no parameters{observed}. A parameter is a new name left of ~.")
+        # One that only observes can still be compared with others.
+        if not structure.dimension and not structure.likelihoods:
+            raise InputError("The model has no parameters. A parameter is a new name left of ~.")
         self.density = structure.compiled(
             [statement.log_density for statement in structure.priors],
             [statement.log_density for statement in structure.likelihoods],
@@ -216,7 +216,7 @@ class Model:
             left = [statement.line.left for statements in observed.values() for statement in statements]
             structure, table = predictive.with_new_data(self.text, self._data, Data(data), left)
         values, leading = predictive.flat_draws(getattr(draws, "draws", draws), structure)
-        positions = _positions(structure, values, strict=False)
+        positions = _positions(structure, values, strict=False) if values else np.zeros((math.prod(leading), 0))
         results = dict(
             predictive.predict(structure, table, positions, predictive.generator(choose_seed(seed), _PREDICTION))
         )

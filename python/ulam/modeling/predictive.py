@@ -137,21 +137,22 @@ def predict(structure: Structure, data: Data, positions: Floats, rng: Any) -> Ma
 
 def flat_draws(draws: Any, structure: Structure) -> tuple[dict[str, Floats], Shape]:
     """The draws of each parameter along one first axis, and the leading shape that they had."""
-    values, leading = {}, set()
+    # A model without parameters is reached only by jumps, where k counts the draws.
+    values, leading = {}, {np.shape(draws["k"])} if not structure.dimension and "k" in draws else set()
     for name, parameter in structure.parameters.items():
         if not isinstance(draws, Mapping) or name not in draws:
             raise InputError(f"The draws must be a dict by name, and have none of {name}.")
         array = real_array(draws[name])
         rank = array.ndim - parameter.ndim
-        if rank < 0 or array.shape[rank:] != parameter.shape or not array.size:
+        if rank < 0 or array.shape[rank:] != parameter.shape or not math.prod(array.shape[:rank]):
             raise InputError(
                 f"The draws of {name} have the shape {array.shape}, but here {name} has {parameter.shape}."
             )
         leading.add(array.shape[:rank])
-        values[name] = array.reshape(-1, *parameter.shape)
+        values[name] = array.reshape(math.prod(array.shape[:rank]), *parameter.shape)
     if len(leading) > 1:
         raise InputError(f"The parameters have different numbers of draws: {sorted(leading)}.")
-    return values, leading.pop()
+    return values, leading.pop() if leading else ()
 
 
 def with_new_data(text: str, old: Data, new: Data, left_sides: list[Fragment]) -> tuple[Structure, Data]:

@@ -65,7 +65,9 @@ class ChangePoints(JumpModel):
             # The Poisson prior alone has 19 to 1 against a steady rate, which a few hundred events cannot overturn.
             self._log_k_priors[0] = math.log(math.expm1(mean))
         self.observed, self.is_limit_chosen = {"times": self.times}, k_max is not None
-        self.columns = JumpColumns.of(range(most + 1), {"position": (), "rate": ()}, {"position": 0, "rate": 1})
+        self.columns = JumpColumns.of(
+            range(most + 1), {"position": (), "rate": ()}, {"position": 0, "rate": 1}, key="position"
+        )
 
     def _ample_changes(self, k_mean: float) -> int:
         # The ranks of the waits are uniform where the rate is steady, whatever it is.

@@ -70,6 +70,7 @@ class LevelShifts(JumpModel):
             {"sd": (), "position": (), "level": ()},
             {"position": 0, "level": 1},
             derived=[] if sd is None else ["sd"],
+            key="position",
         )
 
     def jump_chain(self, index: int, settings: _core.JumpSettings, seed: int) -> _core.Chain:

@@ -45,7 +45,11 @@ class Mixture(JumpModel):
         self.observed, self.is_limit_chosen = {"y": self.y}, k_max is not None
         names = ("weight", "mean", "sd")
         self.columns = JumpColumns.of(
-            range(counts[0], counts[1] + 1), dict.fromkeys(names, ()), dict.fromkeys(names, 0), derived=["weight"]
+            range(counts[0], counts[1] + 1),
+            dict.fromkeys(names, ()),
+            dict.fromkeys(names, 0),
+            derived=["weight"],
+            key="mean",
         )
 
     def jump_chain(self, index: int, settings: _core.JumpSettings, seed: int) -> _core.Chain:

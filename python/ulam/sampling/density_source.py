@@ -27,7 +27,10 @@ class DensitySource:
         self, model: "Model", method: object, *, chains: int, warmup: int | None, init: Any, seed: int
     ) -> None:
         if model.density.dimension == 0:
-            raise InputError("The model has no parameters, so there is nothing to sample.")
+            raise InputError(
+                f"The model has no parameters: {', '.join(model.observed)} left of ~ is in the data. A parameter is a "
+                "new name left of ~."
+            )
         kernel = choose_kernel(method, model)
         self.model, self.method, self.why_not_compiled = model, kernel.name_for(model), model.why_not_compiled
         self.columns = Columns(dict(model.layout), tuple(model.parameters))

@@ -95,7 +95,7 @@ class Sampling:
         divergences = count_divergences(source, reports, mixing)
         counts_mended = divergences > total(reports, "divergences")
         self._trace[..., 2] = self._trace[..., 2] >= (1 if counts_mended else 2)
-        general = mixing.findings(self._values.shape[1], is_tempered=source.method == "tempering")
+        general = mixing.findings(self._values.shape[1], is_tempered=source.method.endswith("tempering"))
         particular = source.findings(reports, mixing) if self._values.shape[1] >= 4 else Findings()
         faults = [*particular.faults, *general.faults, *self._faults]
         stopped = [f"The run was stopped after {self._values.shape[1]:,} draws of each chain."] * was_interrupted

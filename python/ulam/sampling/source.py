@@ -46,5 +46,5 @@ def count_divergences(source: Source, reports: Reports, mixing: Mixing) -> int:
     mended, steps = total(reports, "rescues"), total(reports, "iterations") - total(reports, "warmup")
     share = MOST_MENDED if mixing.least_ess >= LEAST_ESS / 2 else MOST_MENDED_IF_SLOW
     # Under tempering one step size serves modes of every width, so mending is routine.
-    is_routine = source.method == "tempering" or mended <= share * steps
+    is_routine = source.method.endswith("tempering") or mended <= share * steps
     return total(reports, "divergences") + (0 if is_routine else mended)

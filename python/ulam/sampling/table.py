@@ -89,5 +89,6 @@ def by_statistic(reports: Reports) -> dict[str, Any]:
     for name in sorted(set.intersection(*map(set, reports)) if reports else ()):
         values = [np.array(report[name]) for report in reports]
         is_list = name in ("position", "warmup_log_densities", "first_nan", "betas", "swap_rates")
+        is_list |= any(len(value) != 1 for value in values)
         found[name] = values if is_list else np.concatenate(values)
     return found

@@ -25,7 +25,7 @@ TYPICAL_WARMUP = 400
 
 
 def sample(
-    model: "Model | NativeModel",
+    model: "Model | NativeModel | list[Model] | tuple[Model, ...]",
     *,
     chains: int = 4,
     draws: float | None = None,
@@ -41,7 +41,7 @@ def sample(
     """Draws from a model's posterior, and checks that the chains can be trusted.
 
     Args:
-        model: A `ulam.Model`, or one from `ulam.models`.
+        model: A `ulam.Model`, one from `ulam.models`, `ulam.Components`, or a list of models to jump between.
         chains: Independent chains, from dispersed starts.
         draws: Draws kept from each chain. By default 1000 (up to 4000 where k varies), thinned from a run up to 16
             times as long if the chains mix slowly. With `ess`, it is the cap.
@@ -55,6 +55,8 @@ def sample(
         threads: By default, all cores. It never changes the result.
         progress: "auto", False, or a function of the iterations done and expected.
     """
+    if isinstance(model, list | tuple):
+        model = ulam.Choice(model)
     if not isinstance(model, NativeModel) and not isinstance(model, ulam.Model):
         raise InputError(
             f"sample takes a Model, not {reprlib.repr(model)}. Make one with ulam.Model(text, data=...) or "

@@ -5,6 +5,7 @@ mod density;
 mod errors;
 mod graph;
 mod integrate;
+mod jump;
 mod mcmc;
 mod models;
 mod monitor;
@@ -35,6 +36,8 @@ mod _core {
     #[pymodule_export]
     use crate::integrate::{PyIntegration, PyProblem};
 
+    #[pymodule_export]
+    use crate::jump::{PyFamily, choice_chain, components_chain};
     #[pymodule_export]
     use crate::models::jumps::{PyJumpSettings, change_points_chain, level_shifts_chain, mixture_chain};
 

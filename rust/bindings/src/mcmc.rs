@@ -19,8 +19,8 @@ use crate::monitor::run_detached;
 /// A kind of kernel with its settings.
 #[pyclass(name = "Method", module = "ulam._core", frozen)]
 pub struct PyMethod {
-    method: Arc<dyn Method>,
-    calls_python: bool,
+    pub method: Arc<dyn Method>,
+    pub calls_python: bool,
 }
 
 #[pymethods]

@@ -3,7 +3,7 @@
 //! The segments' own parameters are integrated out, so a move costs the same however many data there are, and needs
 //! no Jacobian but the density of its proposal.
 
-use crate::mcmc::jump::{Sweep, jacobian};
+use crate::mcmc::jump::{Near, Sweep, jacobian};
 
 pub const MOVES: &[&str] = &["birth", "death", "pair_birth", "pair_death", "shift", "pulse"];
 const BIRTH: usize = 0;
@@ -46,26 +46,6 @@ pub trait Segments {
 pub struct Partition {
     /// In order, with the two ends of the interval.
     pub cuts: Vec<Cut>,
-}
-
-/// A distance below `span`, with a density that goes as one over the distance plus the grain.
-struct Near {
-    grain: f64,
-    log_range: f64,
-}
-
-impl Near {
-    fn new(span: f64, grain: f64) -> Self {
-        Self { grain, log_range: (1.0 + span / grain).ln() }
-    }
-
-    fn draw(&self, sweep: &mut Sweep) -> f64 {
-        self.grain * ((sweep.uniform() * self.log_range).exp() - 1.0)
-    }
-
-    fn density(&self, distance: f64) -> f64 {
-        1.0 / ((distance + self.grain) * self.log_range)
-    }
 }
 
 impl Partition {

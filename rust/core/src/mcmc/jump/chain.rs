@@ -86,7 +86,7 @@ impl<M: JumpModel> Chain for JumpChain<M> {
         if let Some(coldest) = rungs.first() {
             let rates = coldest.scores.iter().map(|score| vec![score.accepted as f64 / score.proposed as f64]);
             report.extend(M::MOVES.iter().copied().zip(rates));
-            report.extend(self.model.report(&coldest.tuning));
+            report.extend(self.model.report(&coldest.state, &coldest.tuning));
         }
         if settings.is_tempered {
             let swap_rates = ladder.rejection_rates().iter().map(|rate| 1.0 - rate).collect();
@@ -126,7 +126,7 @@ impl<M: JumpModel> JumpWalk<'_, M> {
 
     fn affordable(&self, sweeps: usize) -> usize {
         let most = (NANOSECONDS_PER_DRAW / self.model.nanoseconds(self.coldest())) as usize;
-        self.replicas.settings.sweeps.unwrap_or(sweeps.min(most).max(1))
+        self.replicas.settings.sweeps.unwrap_or(sweeps.max(M::FEWEST_SWEEPS).min(most).max(1))
     }
 
     /// Heats copies of the last rung until the likelihood no longer matters.
@@ -152,7 +152,6 @@ impl<M: JumpModel> JumpWalk<'_, M> {
     }
 
     fn end_window(&mut self, is_first: bool, is_last: bool, random: &mut Stream) -> Result<()> {
-        self.replicas.rungs.iter_mut().for_each(|rung| self.model.learn(&mut rung.tuning));
         let history = std::mem::take(&mut self.replicas.history);
         if is_first {
             return if self.replicas.settings.is_tempered { self.build_ladder(random) } else { Ok(()) };
@@ -195,6 +194,10 @@ impl<M: JumpModel> Walk for JumpWalk<'_, M> {
             self.replicas.done += 1;
         }
         let done = self.replicas.done;
+        // The last lesson comes early, which leaves time to tune steps to it.
+        if ends[..3].contains(&done) || done == length * 7 / 8 {
+            self.replicas.rungs.iter_mut().for_each(|rung| self.model.learn(&mut rung.tuning));
+        }
         if ends.contains(&done) {
             self.end_window(done == ends[0], done == length, random)?;
             self.replicas.rungs[0].scores.fill(Score::default());

@@ -2,7 +2,11 @@
 //!
 //! A [`JumpModel`] supplies a state and its moves. [`JumpChain`] adds warm-up and tempering to any of them.
 
+mod blobs;
 mod chain;
+pub mod choice;
+pub mod components;
+pub mod family;
 
 pub use chain::{JumpChain, JumpSettings};
 
@@ -22,6 +26,9 @@ pub trait JumpModel: Send + Sync + 'static {
     /// The names under which the moves' rates of acceptance are reported.
     const MOVES: &'static [&'static str];
 
+    /// The fewest sweeps to a draw, if they can be afforded. Warm-up may be too short to meet a rare, slow component.
+    const FEWEST_SWEEPS: usize = 1;
+
     fn scratch(&self) -> Self::Scratch<'_>;
 
     /// A start that differs from chain to chain, in k too.
@@ -36,7 +43,7 @@ pub trait JumpModel: Send + Sync + 'static {
         sweep: &mut Sweep,
     ) -> Result<()>;
 
-    /// Is called at the end of each window of warm-up.
+    /// Is called a few times in warm-up, first when the chain has settled.
     fn learn(&self, _tuning: &mut Self::Tuning) {}
 
     fn count(&self, state: &Self::State) -> usize;
@@ -55,7 +62,7 @@ pub trait JumpModel: Send + Sync + 'static {
     fn record(&self, state: &Self::State, scratch: &mut Self::Scratch<'_>, draw: &mut [f64]) -> Result<()>;
 
     /// Named numbers for the chain's report.
-    fn report(&self, _tuning: &Self::Tuning) -> super::Report {
+    fn report(&self, _state: &Self::State, _tuning: &Self::Tuning) -> super::Report {
         vec![]
     }
 }
@@ -108,6 +115,26 @@ impl Sweep<'_> {
     #[inline]
     pub fn coin(&mut self) -> bool {
         rand::RngExt::random(self.random)
+    }
+}
+
+/// A distance below `span`, with a density that goes as one over the distance plus the grain.
+pub struct Near {
+    grain: f64,
+    log_range: f64,
+}
+
+impl Near {
+    pub fn new(span: f64, grain: f64) -> Self {
+        Self { grain, log_range: (1.0 + span / grain).ln() }
+    }
+
+    pub fn draw(&self, sweep: &mut Sweep) -> f64 {
+        self.grain * ((sweep.uniform() * self.log_range).exp() - 1.0)
+    }
+
+    pub fn density(&self, distance: f64) -> f64 {
+        1.0 / ((distance + self.grain) * self.log_range)
     }
 }
 
