@@ -93,6 +93,10 @@ def test_hypercubes_are_remembered():
     assert integrator(two_peaks, beta=0, nstrat=integrator.nstrat, neval=4e4).itn_results[0].sdev > 1.5 * last.sdev
 
 
+def test_one_pair_of_limits_gives_a_number():
+    assert pull(vegas.Integrator([0, 2], alpha=False)(math.exp), math.expm1(2)) < 4
+
+
 def test_ranseed_repeats_a_run():
     def run(seed):
         gvar.ranseed(seed)
@@ -223,7 +227,7 @@ def test_samples_lead_to_a_peak_that_no_search_would_find(adapt):
         (cube(1), {"uses_jac": True}, "not supported"),
         (cube(1), {"nitn": 0}, "nitn must be"),
         (cube(2), {"nstrat": [3]}, "needs 2 counts"),
-        ([0, 1], {}, "list of limits"),
+        (1, {}, "list of limits"),
         ([[0, math.inf]], {}, "ulam.integrate"),
         ([[0, math.nan, 1]], {}, "finite nodes"),
     ],

@@ -68,6 +68,8 @@ class Integrator:
     compile: bool | None
     min_neval_batch: int
     map: AdaptiveMap
+    last_neval = 0
+    mpi_rank = 0
     _variables: Variables
     _nstrat: list[int] | None
     _grid: Grid | None
@@ -86,6 +88,10 @@ class Integrator:
     def nstrat(self) -> np.ndarray[Any, Any]:
         """The strata on each axis: as they were set, or else as the last run chose them."""
         return np.array(self._nstrat or (self._grid[0] if self._grid else [1] * self.dim))
+
+    @property
+    def nhcube(self) -> int:
+        return int(self.nstrat.prod())
 
     def set(self, ka: Mapping[str, Any] | None = None, **settings: Any) -> dict[str, Any]:
         """Changes settings, and returns their old values."""
@@ -128,7 +134,7 @@ class Integrator:
         )
         threads = choose_threads(None if self.nproc == 1 else self.nproc)
         integral, integration = run_integral(problem, run_settings, self.map.unit_edges(), threads, "auto", self._grid)
-        self._grid = integration.grid()
+        self._grid, self.last_neval = integration.grid(), neval
         if run_settings.rate:
             self.map.set_unit_edges(integral.map)
         warn_if_unreliable(integral)
@@ -136,7 +142,7 @@ class Integrator:
 
     def random_batch(self, yield_hcube: bool = False, yield_y: bool = False) -> Iterator[tuple[Any, ...]]:
         """One iteration's points and weights, in batches: `x, [y,] wgt[, hcube]`. Every hypercube gets as many."""
-        strata = self.nstrat if 2 * self.nstrat.prod() <= self.neval else np.ones(self.dim, int)
+        strata = self.nstrat if 2 * self.nhcube <= self.neval else np.ones(self.dim, int)
         cubes = int(strata.prod())
         each, strides = self.neval // cubes, np.cumprod([1, *strata[:-1]])
         size = max(int(self.min_neval_batch) // each, 1) * each if cubes > 1 else int(self.min_neval_batch)
@@ -183,7 +189,7 @@ def _checked(name: str, value: Any) -> Any:
     if name == "nstrat":
         return None if value is None else [whole_number(name, count, 1, 2**20) for count in np.ravel(value).tolist()]
     if name in ("alpha", "beta", "rtol", "atol"):
-        return non_negative(name, value)
+        return 0.0 if value is False else non_negative(name, value)
     if name in _UNSUPPORTED and value:
         raise InputError(f"The setting {name} is not supported. See docs/from-vegas.md for what to use instead.")
     if name not in Integrator.defaults and name not in _UNSUPPORTED:

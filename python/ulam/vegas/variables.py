@@ -38,7 +38,7 @@ class Variables:
 def read_region(region: Any) -> tuple[Variables, list[Any]]:
     """The variables, and the nodes of each axis."""
     if not isinstance(region, Mapping):
-        if not isinstance(region, list | tuple | np.ndarray) or not len(region) or np.ndim(region[0]) == 0:
+        if not isinstance(region, list | tuple | np.ndarray) or not len(region):
             raise InputError("Give the region as a list of limits, such as [[0, 1], [-1, 1]], or as a dict of them.")
         if np.ndim(region[0]) == 1:
             return Variables({None: (len(region),)}, is_dict=False), list(region)
