@@ -11,7 +11,6 @@ import pytest
 import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from polars.testing import assert_frame_equal
 
 import ulam
 
@@ -80,6 +79,7 @@ def workbook(**sheets):
         ("land,Na\nNA,1\nDE,2\n#1,3", {"land": ["NA", "DE", "#1"], "Na": [1, 2, 3]}),
         ("id,y\np,1\nq,2\nr,", {"id": ["p", "q", "r"], "y": [1, 2, None]}),
         ("well,y\n1D3,1\n2D4,2", {"well": ["1D3", "2D4"], "y": [1, 2]}),
+        ("*,^a$\n1,p\nNA,q", {"*": [1, None], "^a$": ["p", "q"]}),
         ("a,b\np,q\nr,s", {"a": ["p", "r"], "b": ["q", "s"]}),
         ('"two\nlines",`b`\n1,"p\n""q"""\n2,5" pipe', {"two lines": [1, 2], "'b'": ['p\n"q"', '5" pipe']}),
         ("id,y\n9007199254740993,1", {"id": [9007199254740993], "y": [1]}),
@@ -90,7 +90,8 @@ def workbook(**sheets):
     ],
 )
 def test_a_file_gives_its_table(text, expected):
-    assert_frame_equal(read(text), pl.DataFrame(expected), check_exact=True)
+    table, wanted = read(text), pl.DataFrame(expected)
+    assert (table.schema, table.rows()) == (wanted.schema, wanted.rows())
 
 
 @pytest.mark.parametrize("name", ["size µm", "T °C", "€", "Größe"])

@@ -23,18 +23,21 @@ class Converter:
     def __init__(self, rows: pl.Series, options: Options, remarks: Remarks) -> None:
         self._rows, self._options, self._remarks = rows, options, remarks
         self._columns: list[pl.Series] = []
+        self._names: dict[str, str] = {}
         # A workbook's numbers were spelt here, with a point.
         self._is_workbook = bool(remarks.sheets)
 
-    def convert(self, columns: list[pl.Series]) -> list[pl.Series]:
+    def convert(self, columns: list[pl.Series], names: list[str]) -> list[pl.Series]:
+        """The names are given last, since Polars takes one such as * or ^a$ for a pattern."""
         self._columns = columns
-        return [self._typed(column) for column in columns]
+        self._names = {column.name: name for column, name in zip(columns, names, strict=True)}
+        return [self._typed(column).alias(name) for column, name in zip(columns, names, strict=True)]
 
     def _typed(self, cells: pl.Series) -> pl.Series:
         if cells.dtype != pl.String:
             return _without_nans(cells)
         marks = self._options.missing
-        if cells.name in self._options.text:
+        if self._names[cells.name] in self._options.text:
             return _without(cells, marks)
         sample = _without(cells.head(_CELLS_SAMPLED), [*MISSING_NUMBERS, *marks])
         if sample.null_count() == sample.len() or _are_numbers(sample).any():
@@ -83,7 +86,7 @@ class Converter:
         if is_comma.any():
             self._note("The decimal mark is a comma.")
         if (is_part := cells.str.ends_with("%")).any():
-            self._note(f"The percentages in {shown(cells.name)} are now fractions: 12% is 0.12.")
+            self._note(f"The percentages in {shown(self._names[cells.name])} are now fractions: 12% is 0.12.")
 
         text = cells.str.replace_many(
             ["−", "–", "d", "D", "∞", "%", *SPACERS], ["-", "-", "e", "e", "inf", *[""] * (1 + len(SPACERS))]
@@ -136,7 +139,9 @@ class Converter:
         fault = f"{self._place(cells, strays[0])} is not a number.{others}"
         mark = f"If it marks a missing value, give missing=[{shown(cells[strays[0]])}]."
         if numbers >= 4 * count or (count == 1 and numbers > 1):
-            raise InputError(f"{fault} {mark} To keep the column as text, give text=[{shown(cells.name)}].")
+            raise InputError(
+                f"{fault} {mark} To keep the column as text, give text=[{shown(self._names[cells.name])}]."
+            )
         if 2 * numbers >= count:
             self._remarks.warnings.append(f"{fault} The column was kept as text. {mark}")
 
@@ -144,7 +149,7 @@ class Converter:
         if (is_padded := cells.str.contains("^0[0-9]")).any():
             self._remarks.warnings.append(
                 f"{self._place(cells, is_padded.arg_true()[0])} was read as a number, without its leading zeros. "
-                f"To keep them, give text=[{shown(cells.name)}]."
+                f"To keep them, give text=[{shown(self._names[cells.name])}]."
             )
 
     def _without_marks(self, numbers: pl.Series) -> pl.Series:
@@ -153,7 +158,7 @@ class Converter:
         return numbers.set(numbers.cast(pl.Float64).is_in(marks.to_list()), None) if marks.len() else numbers
 
     def _place(self, cells: pl.Series, index: int) -> str:
-        return f"In row {self._rows[index]} of column {shown(cells.name)}, {shown(cells[index])}"
+        return f"In row {self._rows[index]} of column {shown(self._names[cells.name])}, {shown(cells[index])}"
 
     def _note(self, note: str) -> None:
         if note not in self._remarks.notes:

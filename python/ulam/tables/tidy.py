@@ -37,8 +37,7 @@ def tidy(grid: pl.DataFrame, layout: Layout, options: Options, remarks: Remarks)
     for name in options.text:
         if name not in names:
             raise InputError(f"There is no column {name!r} to keep as text.{did_you_mean(name, names)}")
-    columns = [grid[place].alias(name) for place, name in zip(places, names, strict=True)]
-    table = pl.DataFrame(Converter(grid[ROW], options, remarks).convert(columns))
+    table = pl.DataFrame(Converter(grid[ROW], options, remarks).convert([grid[place] for place in places], names))
     if gaps := [f"{column.null_count():,} in {shown(column.name)}" for column in table if column.has_nulls()]:
         remarks.notes.append(f"Missing values: {', '.join(gaps[:20])}{', and more' * (len(gaps) > 20)}.")
     return table
