@@ -142,7 +142,7 @@ class Model:
 
     def unconstrain(self, values: Mapping[str, Any]) -> Floats:
         given = self._given(values, "values", complete=True)
-        position: Floats = _positions(self.structure, {name: x[None] for name, x in given.items()}, strict=True)[0]
+        position: Floats = positions_of(self.structure, {name: x[None] for name, x in given.items()}, strict=True)[0]
         return position
 
     def log_density(self, values: Mapping[str, Any]) -> float:
@@ -216,7 +216,7 @@ class Model:
             left = [statement.line.left for statements in observed.values() for statement in statements]
             structure, table = predictive.with_new_data(self.text, self._data, Data(data), left)
         values, leading = predictive.flat_draws(getattr(draws, "draws", draws), structure)
-        positions = _positions(structure, values, strict=False) if values else np.zeros((math.prod(leading), 0))
+        positions = positions_of(structure, values, strict=False) if values else np.zeros((math.prod(leading), 0))
         results = dict(
             predictive.predict(structure, table, positions, predictive.generator(choose_seed(seed), _PREDICTION))
         )
@@ -288,7 +288,7 @@ class Model:
         return "\n".join([f"<ulam.Model of {'; '.join(parts)}>", *self.warnings])
 
 
-def _positions(structure: Structure, values: Mapping[str, Floats], *, strict: bool) -> Floats:
+def positions_of(structure: Structure, values: Mapping[str, Floats], *, strict: bool) -> Floats:
     positions = np.zeros((len(next(iter(values.values()))), structure.dimension))
     for block in structure.blocks:
         structure.place(block, block.own_part(values[block.name]), positions, strict=strict)

@@ -53,6 +53,10 @@ def plot(posterior: "Posterior", kind: str | None, names: tuple[str, ...]) -> al
             raise InputError(f'The plot "{kind}" takes no names.')
         drawn: Any = own[kind](posterior)
         return drawn if posterior.reliable else _titled(alt.vconcat(drawn), [_DOUBT])
+    if kind == "fit":
+        from ulam.sampling.fit_plot import fit
+
+        return fit(posterior, names)
     if kind == "predictive":
         return predictive(posterior, names)
     shown, most = (5, MOST_IN_PAIRS) if kind == "pair" else (8, MOST_PANELS)
@@ -195,4 +199,4 @@ _DRAW: dict[str, Callable[["Posterior", list[Quantity]], Any]] = {
     "autocorrelation": _grid(_autocorrelation, 4),
     "pair": _pairs,
 }
-_KINDS = (*_DRAW, "predictive")
+_KINDS = (*_DRAW, "predictive", "fit")

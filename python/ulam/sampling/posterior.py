@@ -136,6 +136,7 @@ class Posterior(Result):
         """A chart of these names or elements, or else of the first few parameters.
 
         `kind` is "overview" (marginals beside traces), "trace", "marginal", "autocorrelation", "pair" or "predictive".
+        Or it is "fit", which draws the fit over the data, against the column that is named.
         A ready-made model adds kinds of its own, and shows the first of them by default.
         """
         from ulam.sampling.plots import plot
