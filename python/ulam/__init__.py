@@ -7,7 +7,7 @@ from ulam._core import VERSION as __version__
 from ulam.errors import InputError, Interrupted, NumericalError, ReliabilityWarning, TableWarning
 
 if TYPE_CHECKING:
-    from ulam import kernels, models, vegas
+    from ulam import kernels, lessons, models, notation, vegas
     from ulam.integration.api import integrate
     from ulam.integration.callbacks import batch
     from ulam.integration.expectation import expectation
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ulam.tables import TableReading, inspect_table, read_table
 
 # Each name is imported when it is first used, so that a script pays only for the verbs that it calls.
-_SUBPACKAGES = ["kernels", "models", "vegas"]
+_SUBPACKAGES = ["kernels", "lessons", "notation", "models", "vegas"]
 _NAMES_BY_MODULE = {
     "integration.api": ["integrate"],
     "integration.callbacks": ["batch"],
@@ -58,7 +58,9 @@ __all__ = [
     "integrate",
     "interval",
     "kernels",
+    "lessons",
     "models",
+    "notation",
     "ordered",
     "positive",
     "read_table",

@@ -36,7 +36,7 @@ _OPERATORS: dict[type[ast.AST], Callable[[Expr, Expr], Expr]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
 }
-_MODULES = frozenset(["math", "cmath", "np", "numpy", "linalg", "scipy", "special"])
+MODULES = frozenset(["math", "cmath", "np", "numpy", "linalg", "scipy", "special"])
 _NOT_ALLOWED = "this is not part of the formula language"
 
 
@@ -126,8 +126,8 @@ class Formula:
 
     def _is_module(self, node: ast.expr) -> bool:
         if isinstance(node, ast.Attribute):
-            return node.attr in _MODULES and self._is_module(node.value)
-        return isinstance(node, ast.Name) and node.id in _MODULES
+            return node.attr in MODULES and self._is_module(node.value)
+        return isinstance(node, ast.Name) and node.id in MODULES
 
     def _unaryop(self, node: ast.UnaryOp) -> Expr:
         operand = self.value(node.operand)

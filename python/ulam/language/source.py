@@ -20,7 +20,7 @@ MAX_NESTING = 100
 _TERMS_IN_A_GROUP = 200
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-_TOKEN = re.compile(
+TOKEN = re.compile(
     rf"""(?P<space>[\s\u200b\ufeff]+|\#[^\r\n]*|\\\r?\n)
     |(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?(?:[jJ](?!\w))?)
     |(?P<exponent>[⁺⁻]?[{_SUPERSCRIPTS}]+)
@@ -31,10 +31,10 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _SYMBOLS = {"^": "**", "−": "-", "–": "-", "÷": "/", "≤": "<=", "≥": ">=", "≠": "!=", **dict.fromkeys("×·⋅∗", "*")}
-_KEYWORDS = frozenset(["if", "else", "for", "in", "and", "or", "not", "True", "False"])
+KEYWORDS = frozenset(["if", "else", "for", "in", "and", "or", "not", "True", "False"])
 _OPENING, _CLOSING = frozenset("([{"), frozenset(")]}")
 # What binds less tightly than + and -, and so ends a sum.
-_ENDS_A_SUM = _KEYWORDS - {"True", "False"} | {",", ":", "=", "<", ">", "<=", ">=", "==", "!=", "&", "|"}
+_ENDS_A_SUM = KEYWORDS - {"True", "False"} | {",", ":", "=", "<", ">", "<=", ">=", "==", "!=", "&", "|"}
 _STAND_IN = "_name"
 
 
@@ -97,7 +97,7 @@ class Source:
 
     def _tokenise(self) -> list[_Token]:
         tokens: list[_Token] = []
-        for match in _TOKEN.finditer(self.text):
+        for match in TOKEN.finditer(self.text):
             if (kind := match.lastgroup or "other") != "space":
                 token = self._respelt(_Token(kind, match.group(), *match.span()))
                 if tokens and tokens[-1].ends_a_value:
@@ -110,7 +110,7 @@ class Source:
         if token.kind == "symbol":
             token.python = _SYMBOLS.get(text, text)
         elif token.kind == "name":
-            if text in _KEYWORDS:
+            if text in KEYWORDS:
                 token.kind = "keyword"
             elif not (text.isascii() and text.isidentifier()) or keyword.iskeyword(text) or text.startswith(_STAND_IN):
                 token.python = f"{_STAND_IN}{len(self._stand_ins)}"
