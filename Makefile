@@ -2,12 +2,12 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(abspath $(VENV))/bin
-SOURCES := $(shell find rust python -type f -not -name '*.so' -not -name '*.pyc') Cargo.toml Cargo.lock pyproject.toml
+SOURCES := $(shell find rust python app -type f -not -name '*.so' -not -name '*.pyc') Cargo.toml Cargo.lock pyproject.toml
 
-.PHONY: run test lint format coverage-study sampling-study sampling-benchmarks benchmarks clean
+.PHONY: run test lint format app-benchmarks coverage-study sampling-study sampling-benchmarks benchmarks clean
 
 run: build/installed
-	$(BIN)/ulam integrate "sin(x*y)" x=0:1 y=0:x --rtol 1e-6 --iterations
+	$(BIN)/ulam app
 
 # The tests import the installed wheel: python/ is not on their path.
 test: build/installed build/group-test lint
@@ -32,7 +32,12 @@ coverage-study: build/installed build/group-peers
 benchmarks: build/installed build/group-peers
 	PYTHONPATH=tests $(BIN)/python benchmarks/integration_speed.py
 	$(BIN)/python benchmarks/tracing.py
+	$(BIN)/python benchmarks/tables_speed.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/model_speed.py
+
+app-benchmarks: build/installed build/group-test
+	PYTHONPATH=tests $(BIN)/python benchmarks/app_speed.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/app_speed.py million
 
 sampling-study: build/installed build/group-test
 	PYTHONPATH=tests $(BIN)/python benchmarks/sampling_study.py
@@ -65,7 +70,7 @@ build/installed: $(SOURCES) build/group-build
 	$(BIN)/maturin sdist --out dist
 	tar -xmzf dist/*.tar.gz -C build/sdist --strip-components=1
 	cd build/sdist && $(BIN)/maturin build --release --locked -i $(BIN)/python --target-dir $(abspath target) --out $(abspath dist)
-	$(BIN)/pip install --quiet dist/*.whl
+	$(BIN)/pip install --quiet "$$(echo dist/*.whl)[app]"
 	$(BIN)/pip install --quiet --force-reinstall --no-deps dist/*.whl
 	touch $@
 

@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Sequence
 
 import ulam
-from ulam.cli import integrate, sample
+from ulam.cli import app, integrate, sample
 
-_COMMANDS = {"integrate": integrate, "sample": sample}
+_COMMANDS = {"integrate": integrate, "sample": sample, "app": app}
 
 NOT_RELIABLE, BAD_INPUT, INTERRUPTED = 3, 2, 130
 
@@ -24,15 +24,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, command in _COMMANDS.items():
         subparser = subparsers.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)
-        subparser.add_argument("--seed", type=int, help="repeats a run exactly")
-        subparser.add_argument("--threads", type=int, help="by default, every core")
+        if command is not app:
+            subparser.add_argument("--seed", type=int, help="repeats a run exactly")
+            subparser.add_argument("--threads", type=int, help="by default, every core")
     arguments = parser.parse_args([_protected(word) for word in (sys.argv[1:] if argv is None else argv)])
 
     try:
         with warnings.catch_warnings():
             # The printed result carries the verdict.
             warnings.simplefilter("ignore", ulam.ReliabilityWarning)
-            return 0 if _COMMANDS[arguments.command].run(arguments).reliable else NOT_RELIABLE
+            result = _COMMANDS[arguments.command].run(arguments)
+            return 0 if result is None or result.reliable else NOT_RELIABLE
     except (ulam.InputError, ulam.NumericalError, OSError) as error:
         print(f"ulam: {error}", file=sys.stderr)
         return BAD_INPUT
