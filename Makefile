@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(abspath $(VENV))/bin
 SOURCES := $(shell find rust python app -type f -not -name '*.so' -not -name '*.pyc') Cargo.toml Cargo.lock pyproject.toml
 
-.PHONY: run test lint format app-benchmarks coverage-study sampling-study sampling-benchmarks benchmarks clean
+.PHONY: run test lint format app-benchmarks coverage-study sampling-study sampling-benchmarks gibbs-benchmarks benchmarks clean
 
 run: build/installed
 	$(BIN)/ulam app
@@ -28,6 +28,9 @@ format: build/group-lint
 
 coverage-study: build/installed build/group-peers
 	PYTHONPATH=tests $(BIN)/python benchmarks/integration_coverage.py
+
+gibbs-benchmarks: build/installed build/group-peers
+	$(BIN)/python benchmarks/gibbs_speed.py
 
 benchmarks: build/installed build/group-peers
 	PYTHONPATH=tests $(BIN)/python benchmarks/integration_speed.py

@@ -49,6 +49,7 @@ UNIVARIATE = {
     "binomial(12, logit=b)": stats.binom(12, special.expit(B)),
     "beta_binomial(12, a, b)": stats.betabinom(12, A, B),
     "poisson(a)": stats.poisson(A),
+    "discrete_uniform(-2, 30)": stats.randint(-2, 31),
     "poisson(log_rate=a)": stats.poisson(math.exp(A)),
     "poisson(3 * exp(b))": stats.poisson(3 * math.exp(B)),
     "negative_binomial(a, b)": stats.nbinom(B, B / (A + B)),

@@ -8,6 +8,7 @@ __all__ = [
     "VERSION",
     "Chain",
     "Density",
+    "GibbsPlan",
     "Graph",
     "Integration",
     "Method",
@@ -25,10 +26,15 @@ __all__ = [
     "missing_normal_chain",
     "multivariate_normal_chain",
     "native_program",
+    "nodes_between",
     "operation_arities",
     "plain_numbers",
+    "reduced_axis",
+    "scatter",
     "summarise_draws",
+    "total",
     "truncated_normal_chain",
+    "with_operands",
 ]
 
 VERSION: str
@@ -111,6 +117,17 @@ class Run:
         progress: Callable[[int, int], object] | None,
     ) -> None: ...
     def reports(self) -> list[dict[str, list[float]]]: ...
+
+@final
+class GibbsPlan:
+    def __new__(cls, outline: object) -> GibbsPlan: ...
+    def chain(self, starts: Sequence[Sequence[float]], warmup: int | None) -> Chain: ...
+
+def with_operands(graph: Graph, node: int, operands: Sequence[int]) -> int: ...
+def scatter(graph: Graph, source: int, indices: NDArray[np.uint32], length: int) -> int: ...
+def total(graph: Graph, terms: Sequence[int], for_derivatives: bool) -> int: ...
+def reduced_axis(graph: Graph, node: int) -> int | None: ...
+def nodes_between(graph: Graph, sources: Sequence[int], outputs: Sequence[int]) -> list[int]: ...
 
 _Normal = tuple[Sequence[float], Sequence[float]]
 

@@ -4,7 +4,8 @@ A kernel here only describes a move. Warm-up makes and tunes one for each chain,
 """
 
 from ulam.kernels.base import Kernel
+from ulam.kernels.gibbs import Gibbs
 from ulam.kernels.jump import Jump
 from ulam.kernels.standard import NUTS, Ensemble, Metropolis, Slice, Tempering
 
-__all__ = ["NUTS", "Ensemble", "Jump", "Kernel", "Metropolis", "Slice", "Tempering"]
+__all__ = ["NUTS", "Ensemble", "Gibbs", "Jump", "Kernel", "Metropolis", "Slice", "Tempering"]

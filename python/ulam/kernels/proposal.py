@@ -42,24 +42,25 @@ class UnconstrainedProposal:
     def __call__(self, position: NDArray[np.float64], seed: int) -> tuple[NDArray[np.float64], float]:
         known = self._model.constrain(position)
         values = {name: known[name] for name in self._shapes}
-        changes, log_ratio = self._checked(self._propose(values, self._generator(seed)))
+        changes, log_ratio = checked_proposal(self._propose(values, self._generator(seed)), self._shapes)
         try:
             proposed = self._model.unconstrain({**values, **changes})
         except InputError:
             return position, -math.inf  # Outside the support.
         return proposed, log_ratio + self._model.log_jacobian(position) - self._model.log_jacobian(proposed)
 
-    def _checked(self, outcome: object) -> tuple[Mapping[str, Any], float]:
-        changes, log_ratio = outcome if isinstance(outcome, tuple) and len(outcome) == 2 else (outcome, 0.0)
-        if not isinstance(changes, Mapping) or not isinstance(log_ratio, numbers.Real) or log_ratio != log_ratio:
-            raise InputError(
-                "A proposal must return a dict of new values, or such a dict and a number, "
-                f"log q(old | new) - log q(new | old). This one returned {reprlib.repr(outcome)}."
-            )
-        for name, value in changes.items():
-            if name not in self._shapes:
-                suggestion = did_you_mean(str(name), self._shapes)
-                raise InputError(f"The proposal returned {name!r}, which is not a parameter.{suggestion}")
-            if np.shape(value) != self._shapes[name]:
-                raise InputError(f"The proposal gave {name} the shape {np.shape(value)}, not {self._shapes[name]}.")
-        return changes, float(log_ratio)
+
+def checked_proposal(outcome: object, shapes: Mapping[str, tuple[int, ...]]) -> tuple[Mapping[str, Any], float]:
+    changes, log_ratio = outcome if isinstance(outcome, tuple) and len(outcome) == 2 else (outcome, 0.0)
+    if not isinstance(changes, Mapping) or not isinstance(log_ratio, numbers.Real) or log_ratio != log_ratio:
+        raise InputError(
+            "A proposal must return a dict of new values, or such a dict and a number, "
+            f"log q(old | new) - log q(new | old). This one returned {reprlib.repr(outcome)}."
+        )
+    for name, value in changes.items():
+        if name not in shapes:
+            suggestion = did_you_mean(str(name), shapes)
+            raise InputError(f"The proposal returned {name!r}, which is not a parameter that it may move.{suggestion}")
+        if np.shape(value) != shapes[name]:
+            raise InputError(f"The proposal gave {name} the shape {np.shape(value)}, not {shapes[name]}.")
+    return changes, float(log_ratio)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from ulam import _core
 from ulam.errors import InputError
 from ulam.kernels.base import Kernel
+from ulam.kernels.gibbs import Gibbs
 from ulam.kernels.proposal import Propose, UnconstrainedProposal
 from ulam.options import non_negative, one_of, whole_number
 
@@ -120,6 +121,7 @@ class Tempering(Kernel):
         return "tempering"
 
     def build(self, model: "Model") -> _core.Method:
+        model.require_continuous()
         is_small = self.kernel == "auto" and model.density.dimension <= MOST_TEMPERED_WITHOUT_GRADIENTS
         inner = Ensemble() if is_small else choose_kernel(self.kernel, model)
         if isinstance(inner, Tempering):
@@ -132,6 +134,7 @@ _BY_NAME: dict[str, type[Kernel]] = {
     "metropolis": Metropolis,
     "slice": Slice,
     "ensemble": Ensemble,
+    "gibbs": Gibbs,
     "tempering": Tempering,
 }
 
@@ -146,4 +149,6 @@ def choose_kernel(method: object, model: "Model") -> Kernel:
         raise InputError(f"method must be a kernel, not its class: write {method.__name__}().")
     if (name := one_of("method", method, METHODS)) != "auto":
         return _BY_NAME[name]()
+    if model.discrete:
+        return Gibbs(rest="nuts")
     return NUTS() if model.density.has_gradient else Ensemble()

@@ -13,7 +13,7 @@ import numpy as np
 from ulam.errors import InputError
 from ulam.language.source import PlacedError
 from ulam.language.symbolic import Expr, lift
-from ulam.modeling import arrays, checks
+from ulam.modeling import arrays, checks, missing
 from ulam.modeling.arrays import Integers, Shape
 from ulam.modeling.cells import UNSET, Cells, Key, flat_positions, picked_shape
 from ulam.modeling.data import Data
@@ -38,11 +38,30 @@ class _Unroll(Exception):
 
 def build(text: str, data: Data, unseen: Mapping[str, Shape] | None = None) -> Structure:
     """`unseen` names observations that are absent from these data, and are only to be predicted."""
+    return _built(text, data, unseen or {}, on_own_scales=False).structure
+
+
+def build_on_own_scales(text: str, data: Data) -> tuple[Structure, Scope]:
+    """The model as a function of its parameters' values, and the names that it ends with."""
+    builder = _built(text, data, {}, on_own_scales=True)
+    return builder.structure, builder.scope
+
+
+def _built(text: str, data: Data, unseen: Mapping[str, Shape], *, on_own_scales: bool) -> "_Builder":
     lines = parse(text)
     failures: dict[Line, list[InputError]] = {}
+    gaps: dict[str, Support] = {}
     while True:
+        builder = _Builder(text, lines, data, failures, unseen)
+        structure = builder.structure
+        structure.is_on_own_scales = on_own_scales
+        for name in {line.left.base_name or "" for line in walk(lines) if line.sign == "~"} & set(data.names):
+            builder.scope.imputers[name] = functools.partial(missing.filled, structure, name, gaps.get(name))
         with contextlib.suppress(_Unroll):
-            return _Builder(text, lines, data, failures, unseen or {}).run()
+            builder.run()
+            if gaps.keys() == structure.missing.keys():
+                return builder
+            gaps = {name: missing.support(structure, name) for name in structure.missing}
 
 
 @contextlib.contextmanager
@@ -88,6 +107,10 @@ class _Builder:
         for name, line in self.parameters.items():
             with _placed(line):
                 structure.parameters[name] = self._final(name, may_have_gaps=False)
+        for name, (block, _) in structure.missing.items():
+            if block.name in scope:
+                raise InputError(f"{block.name} is the name of the missing values of {name}; use another for your own.")
+            structure.parameters[block.name] = block.value
         structure.derived = {
             name: self._final(name, may_have_gaps=True)
             for name in self.derived
@@ -104,6 +127,7 @@ class _Builder:
             if block.prior is not None:
                 block.prior.places = block.places
         structure.warnings = checks.review(structure, scope.data, self.parameters)
+        structure.warnings += [missing.note(structure, name) for name in structure.missing]
         return structure
 
     def _final(self, name: str, *, may_have_gaps: bool) -> Expr:
@@ -279,8 +303,6 @@ class _Builder:
         call = self._formula(line.right).call(line.right.tree)
         name = line.left.base_name or ""
         if self._is_new(line):
-            if call.distribution.discrete:
-                raise checks.discrete_parameter(name, self.scope.data)
             if not isinstance(line.left.tree, ast.Name):
                 self._declare_elements(line, name, call)
             elif self.depth or name in self.parameters:
@@ -364,6 +386,9 @@ class _Builder:
             rows = None if places is None else (places if loop is None else loop.stacked(places)).values
             statement = Statement(line, values, every.distribution, values, name if column else left.written)
             statement.places = None if rows is None else rows.astype(np.int64).reshape(values.shape)
+            if column is not None and name in self.structure.missing:
+                known = column.values if statement.places is None else column.values.ravel()[statement.places]
+                statement.gapped = known.reshape(values.shape)
             return lambda: self._add_observation(statement, every)
 
         self._for_all_passes(line, prepare)
@@ -378,7 +403,7 @@ class _Builder:
         left = statement.line.left
         others = left.names() - self.parameters.keys()
         is_prior = left.base_name in self.parameters or not any(name in self.scope for name in others)
-        is_prior = is_prior and value.values is None
+        is_prior = is_prior and statement.data is None
         (self.structure.priors if is_prior else self.structure.likelihoods).append(statement)
 
     def _leave_unseen(self, line: Line, call: Call) -> None:
@@ -411,7 +436,9 @@ def _support(call: Call, shape: Shape, limits: tuple[Any, Any] | None = None) ->
         return Support(distribution.kind, shape)
     lower, upper = limits or distribution.limits()
     checks.check_bounds([end for end in (lower, upper) if end is not None], shape, ordered=call.ordered)
-    return Support("ordered" if call.ordered else "real", shape, lower, upper)
+    if distribution.discrete and (call.ordered or distribution.rank):
+        raise InputError("a discrete parameter cannot be ordered, nor multinomial; is a column's name misspelt?")
+    return Support("whole" if distribution.discrete else "ordered" if call.ordered else "real", shape, lower, upper)
 
 
 def _log_density(call: Call, value: Expr, density: Expr) -> tuple[Expr, bool]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ulam.errors import InputError, did_you_mean
-from ulam.language.symbolic import Expr
+from ulam.language.symbolic import Expr, lift
 from ulam.modeling.arrays import Shape
 from ulam.modeling.data import Data
 from ulam.modeling.distributions import Flat
@@ -65,15 +65,16 @@ def check_bounds(bounds: list[Expr], shape: Shape, *, ordered: bool) -> None:
 
 def check_observed(statement: Statement, call: Call, data: Data) -> None:
     distribution, value = call.distribution, statement.value
-    if value is None or (values := value.values) is None:
+    if value is None or (values := statement.data) is None:
         return
-    inside: Any = distribution.contains(value).values
+    inside: Any = distribution.contains(lift(value.graph, values)).values
     if inside is None:
         # Some limit depends on a parameter, but the others can still be checked.
         lower, upper = (end if end is None else end.values for end in distribution.limits())
         inside = (values >= (-np.inf if lower is None else lower)) & (values <= (np.inf if upper is None else upper))
         inside = inside & (values == np.rint(values)) if distribution.discrete else inside
     valid = np.isfinite(values) & (inside != 0)
+    valid = valid if statement.gapped is None else valid | np.isnan(values)
     if call.ordered and not (np.diff(values) >= 0).all():
         raise InputError(f"{statement.name} is not in increasing order")
     if valid.all():
@@ -103,12 +104,6 @@ def _what_it_gives(call: Call, shape: Shape, element: int) -> str:
     ]
     kind = "whole numbers" if distribution.discrete else "finite numbers"
     return f"this {distribution.name} gives {kind}{('' if distribution.closed else ' and').join(limits)}"
-
-
-def discrete_parameter(name: str, data: Data) -> InputError:
-    unused = [column for column in data.names if column not in data.used]
-    hint = _nearest_column(name, unused) or " Observe it, or sum over its values with mixture or logsumexp."
-    return InputError(f"{name!r} is not in the data, and a parameter cannot be discrete.{hint}")
 
 
 def review(structure: Structure, data: Data, parameters: Mapping[str, Line]) -> list[str]:

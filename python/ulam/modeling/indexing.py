@@ -10,7 +10,7 @@ from ulam.errors import InputError
 from ulam.language.symbolic import Expr, known_integer, known_integers, lift
 from ulam.modeling.arrays import Integers, Shape
 from ulam.modeling.cells import MAX_CELLS, Key, check_range, flat_positions
-from ulam.modeling.distributions.discrete import choose
+from ulam.modeling.distributions.discrete import MOST_CASES, choose
 from ulam.modeling.loops import Loop
 
 
@@ -51,12 +51,32 @@ def pick(array: Expr, items: list[Item], loop: Loop | None) -> Expr:
         if values is not None:
             positions = (positions.T + np.arange(loop.passes) * array.size).T
         return loop.bind((array if values is None else values).ravel()[positions])
+    if (picked := _pick_by_cases(array, items, loop)) is not None:
+        return picked
     if len(items) > 1 or array.ndim != 1 or not isinstance(index := items[0], Expr):
         if loop is not None:
             raise InputError("in so long a loop, an index must pick equally many elements in each pass")
-        raise InputError("an index that depends on a parameter can only pick elements of a vector")
+        raise InputError("an index that depends on a parameter can pick from a vector, or along a short axis")
     valid = (index >= 0) * (index < len(array)) * (index == index.apply("rint"))
     return valid.where(choose(array, index), math.nan)
+
+
+def _pick_by_cases(array: Expr, items: list[Item], loop: Loop | None) -> Expr | None:
+    """For an index that depends on a parameter, a choice between the values that it can have."""
+    axes = [axis for axis, item in enumerate(items) if isinstance(item, Expr)]
+    if len(items) > array.ndim or not all(isinstance(item, Expr | slice) for item in items) or not axes:
+        return None
+    for axis, index in ((axis, item) for axis, item in enumerate(items) if isinstance(item, Expr)):
+        if index.values is None and (loop is None or _in_each_pass(index, loop) is None):
+            if array.shape[axis] > MOST_CASES or axes[-1] - axes[0] >= len(axes):
+                return None
+            before, after, picked = items[:axis], items[axis + 1 :], lift(array.graph, math.nan)
+            aligned = index.reshape((*index.shape, *[1] * (array.ndim - 1 - axes[-1])))
+            for case in range(array.shape[axis]):
+                values = pick(array, [*before, lift(array.graph, float(case)), *after], loop)
+                picked = (aligned == float(case)).where(values, picked)
+            return picked
+    return None
 
 
 def _is_meant_as_mask(index: Expr, array: Expr) -> bool:

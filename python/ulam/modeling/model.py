@@ -99,6 +99,18 @@ class Model:
     def parameters(self) -> list[str]:
         return list(self.structure.parameters)
 
+    @property
+    def discrete(self) -> list[str]:
+        """The parameters that are whole numbers."""
+        return self.structure.discrete
+
+    def require_continuous(self) -> None:
+        if self.discrete:
+            raise InputError(
+                f'{self.discrete[0]} is a discrete parameter, which only sample can handle, with method="auto" or '
+                '"gibbs". For anything else, sum over its values with mixture or logsumexp.'
+            )
+
     @functools.cached_property
     def layout(self) -> dict[str, Shape]:
         """The shape of each name in a recorded draw: the parameters, and then the derived quantities."""
@@ -132,7 +144,7 @@ class Model:
         """The data left of ~, by column or, for an expression such as log(y), by its text."""
         results = {}
         for name, statements in predictive.observations(self.structure).items():
-            values = arrays.evaluate([s.value for s in statements if s.value is not None], np.zeros((1, 0)))
+            values = [s.data[None] for s in statements if s.data is not None]
             results[name] = predictive.assemble(statements, values, self._data)[0]
         return results
 
@@ -168,8 +180,13 @@ class Model:
             self._original.log_terms(self._position(position))
         return starts.explain(self.structure, self._position(position)[0])
 
-    def starting_points(self, count: int, seed: int, init: Any = None) -> Floats:
-        """Dispersed, unconstrained points of finite density. `init` is a dict by name, or a list of one for each."""
+    def starting_points(self, count: int, seed: int, init: Any = None, *, allows_discrete: bool = False) -> Floats:
+        """Dispersed, unconstrained points of finite density. `init` is a dict by name, or a list of one for each.
+
+        With discrete parameters the density may be zero, since only updates of one element at a time can mend that.
+        """
+        if not allows_discrete:
+            self.require_continuous()
         if init is None or isinstance(init, Mapping):
             inits = [self._given(init or {}, "init", complete=False)] * count
         elif isinstance(init, Sequence) and not isinstance(init, str) and len(init) == count:
@@ -199,7 +216,7 @@ class Model:
         """Draws of the parameters, derived quantities and observations from the prior, each along a first axis."""
         count, rng = whole_number("draws", draws, 1, 10**9), predictive.generator(choose_seed(seed), _PRIOR)
         predictive.check_room(count, list(self.layout.values()))
-        positions = predictive.prior_positions(self.structure, count, rng)
+        positions = predictive.prior_positions(self.structure, self._data, count, rng)
         return {**self._recorded(positions), **predictive.predict(self.structure, self._data, positions, rng)}
 
     def predict(self, draws: Mapping[str, Any], *, data: Any = None, seed: int | None = None) -> dict[str, Floats]:

@@ -55,14 +55,14 @@ def check_room(count: int, shapes: list[Shape]) -> None:
         raise InputError(f"These draws would be {numbers:,} numbers, and the limit is {MAX_NUMBERS:,}. Ask for fewer.")
 
 
-def prior_positions(structure: Structure, count: int, rng: Any) -> Floats:
+def prior_positions(structure: Structure, data: Data, count: int, rng: Any) -> Floats:
     priors = [block.prior for block in structure.blocks if block.prior is not None]
-    if len(priors) < len(structure.blocks):
+    if len(priors) + len(structure.missing) < len(structure.blocks):
         raise InputError("Only a model that is written as text can be drawn from.")
     if extra := [statement for statement in structure.priors if statement not in priors]:
         raise extra[0].line.error("a prior on an expression of the parameters cannot be drawn from")
     positions = np.zeros((count, structure.dimension))
-    graph, blocks = structure.graph, list(zip(structure.blocks, priors, strict=True))
+    graph, blocks = structure.graph, [(block, block.prior) for block in structure.blocks if block.prior is not None]
     while blocks:
         # A statement that depends on itself, or on a later one, shares a loop with it.
         together, looped = 1, False
@@ -77,6 +77,10 @@ def prior_positions(structure: Structure, count: int, rng: Any) -> Floats:
         for step in range(len(group[0][0].value)) if looped else [None]:
             for block, prior in group:
                 _draw_block(block, prior, positions, rng, step)
+    for name, statements in observations(structure).items():
+        if name in structure.missing:
+            (block, gaps), parts = structure.missing[name], [_draw_in_order(s, positions, rng) for s in statements]
+            structure.place(block, assemble(statements, parts, data)[:, gaps], positions, strict=False)
     return positions
 
 
@@ -102,7 +106,7 @@ def observations(structure: Structure) -> dict[str, list[Statement]]:
     """The statements whose left sides are data, by name."""
     by_name: dict[str, list[Statement]] = {}
     for statement in structure.likelihoods:
-        if statement.value is not None and statement.value.values is not None:
+        if statement.data is not None:
             by_name.setdefault(statement.name, []).append(statement)
     return by_name
 

@@ -1,5 +1,6 @@
 """The names that a model's statements see: data, parameters, derived values and the variables of loops."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,9 @@ import numpy as np
 from ulam import _core
 from ulam.errors import InputError, did_you_mean
 from ulam.language.symbolic import Expr, lift
+from ulam.modeling import missing
 from ulam.modeling.cells import UNSET, Cells, Key, Pool, flat_positions, picked_shape
 from ulam.modeling.data import Column, Data
-from ulam.modeling.distributions.base import in_row
 from ulam.modeling.loops import Loop
 
 
@@ -28,6 +29,8 @@ class Scope:
         self._columns: dict[str, Expr] = {}
         # The columns of shape (n, 1) that are in use, by n.
         self.upright: dict[int, str] = {}
+        # For the columns that stand left of ~, what fills their gaps.
+        self.imputers: dict[str, Callable[[Any], Expr]] = {}
 
     def __contains__(self, name: str) -> bool:
         return name in self.values or name in self.data
@@ -50,15 +53,14 @@ class Scope:
     def _lifted(self, name: str, column: Column) -> Expr:
         if name not in self._columns:
             values = column.values
-            if not self._allows_missing and (missing := np.isnan(values)).any():
-                count = f", and in {missing.sum() - 1} more" * int(missing.sum() > 1)
-                place = in_row(values.shape, int(missing.argmax()))
-                raise InputError(f"{name} is missing (NaN){place}{count}; drop those rows, or fill them in")
             if not values.size:
                 raise InputError(f"{name} is empty")
             if values.ndim == 2 and values.shape[1] == 1 and len(values) > 1:
                 self.upright[len(values)] = name
-            self._columns[name] = lift(self.graph, values)
+            has_gaps = not self._allows_missing and np.isnan(values).any()
+            if has_gaps and name not in self.imputers:
+                raise missing.refusal(name, np.isnan(values))
+            self._columns[name] = self.imputers[name](values) if has_gaps else lift(self.graph, values)
         return self._columns[name]
 
     def cells(self, name: str) -> Cells:

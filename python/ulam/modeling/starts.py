@@ -31,7 +31,8 @@ def starting_points(
         owners = np.tile(wanted, tries)
         is_wide = np.repeat(np.arange(tries) % 2 == 1, len(wanted))
         candidates = _candidates(structure, [inits[owner] for owner in owners], is_wide, attempt, rng)
-        table = density.gradients(candidates) if density.has_gradient else density.log_terms(candidates)
+        is_smooth = not structure.discrete and density.has_gradient
+        table = density.gradients(candidates) if is_smooth else density.log_terms(candidates)
         with np.errstate(invalid="ignore"):
             scores = np.where(np.isfinite(table).all(1), table[:, 0] + table[:, 1], -np.inf)
         # The wide candidate is the more dispersed, and so wins unless it is far worse.
@@ -40,7 +41,7 @@ def starting_points(
         starts[wanted] = candidates[best]
         if attempt == 0:
             first_failures = starts.copy()
-        if not len(wanted := wanted[scores.max(0) == -np.inf]):
+        if not len(wanted := wanted[scores.max(0) == -np.inf]) or (structure.discrete and attempt == 3):
             return starts
     found = np.setdiff1d(np.arange(count), wanted)
     if len(found) and not any(inits):
@@ -64,7 +65,9 @@ def _candidates(
         own = positions[:, block.coordinates]
         if attempt >= 4 and (block.support.kind != "real" or block.support.lower is not None):
             own[:] = np.arcsinh(own) * 2
-        if block.prior is not None and (attempt < 4 or attempt % 2) and block.prior.distribution is not None:
+        if block.support.kind == "whole" or block.typical is not None:
+            _draw_outright(block, positions, rng)
+        elif block.prior is not None and (attempt < 4 or attempt % 2) and block.prior.distribution is not None:
             _follow_prior(block, positions, noise[:, block.coordinates], is_wide, rng)
         if rows := [row for row, init in enumerate(inits) if block.name in init]:
             given = positions[rows]
@@ -79,6 +82,18 @@ def _candidates(
                     raise InputError(f"In init, {error}") from None
             positions[rows] = given
     return positions
+
+
+def _draw_outright(block: Block, positions: Floats, rng: Any) -> None:
+    """A discrete parameter comes from its prior, and a missing value from the others in its column."""
+    shape, bounds = (len(positions), *block.support.shape), block.bounds(positions)
+    if block.prior is not None and block.prior.distribution is not None:
+        values = predictive.draw(block.prior.distribution, shape[1:], positions, rng)
+    else:
+        values = rng.choice(block.typical, shape)
+    free = block.support.unconstrain(values, *bounds).reshape(shape)
+    least = bounds[0] if bounds[0] is not None and block.support.kind == "whole" else 0.0
+    positions[:, block.coordinates] = np.where(np.isfinite(free), free, least).reshape(len(free), -1)
 
 
 def _follow_prior(block: Block, positions: Floats, noise: Floats, is_wide: Any, rng: Any) -> None:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ulam import _core
 from ulam.errors import InputError
@@ -32,6 +33,13 @@ class Statement:
     ordered: bool = False
     # False where the density lacks a constant: flat(), `target +=`, and ordering of unlike elements.
     normalised: bool = True
+    # The data left of ~, if some are missing. Those are NaN here, and parameters in `value`.
+    gapped: Floats | None = None
+
+    @property
+    def data(self) -> Floats | None:
+        """What is observed, if the left side is data."""
+        return self.gapped if self.gapped is not None or self.value is None else self.value.values
 
 
 @dataclass(eq=False)
@@ -45,6 +53,8 @@ class Block:
     coordinates: slice
     places: Integers | None = None
     prior: Statement | None = None
+    # For the missing values of a column, those that are there.
+    typical: Floats | None = None
 
     def bounds(self, positions: Floats) -> list[Floats | None]:
         """The lower and upper bound at each position, in a form that broadcasts against values."""
@@ -70,6 +80,14 @@ class Structure:
     parameters: dict[str, Expr] = field(default_factory=dict)
     derived: dict[str, Expr] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    # For each column with gaps that are imputed, their block and where they are.
+    missing: dict[str, tuple[Block, NDArray[np.bool_]]] = field(default_factory=dict)
+    # Whether the inputs are the parameters' own values, in place of unconstrained coordinates.
+    is_on_own_scales: bool = False
+
+    @property
+    def discrete(self) -> list[str]:
+        return list(dict.fromkeys(block.name for block in self.blocks if block.support.kind == "whole"))
 
     @property
     def dimension(self) -> int:
@@ -86,8 +104,8 @@ class Structure:
     def add_block(self, name: str, support: Support) -> Block:
         if self.dimension + math.prod(support.shape) > MAX_PARAMETERS:
             raise InputError(f"{name} takes the model past the limit of {MAX_PARAMETERS:,} parameters")
-        free = new_input(self.graph, support.free_shape)
-        value, jacobians = support.constrain(free)
+        free = new_input(self.graph, support.shape if self.is_on_own_scales else support.free_shape)
+        value, jacobians = (free, []) if self.is_on_own_scales else support.constrain(free)
         self.jacobians += jacobians
         self.blocks.append(Block(name, support, free, value, slice(self.dimension, self.dimension + free.size)))
         return self.blocks[-1]
@@ -111,7 +129,7 @@ class Structure:
             shape: Shape = (len(positions), *block.support.shape)
             values = np.broadcast_to(values, shape)
             lower, upper = (None if end is None else np.broadcast_to(end, shape)[row].flat[element] for end in bounds)
-            if block.support.kind == "real":
+            if block.support.kind in ("real", "whole"):
                 found = f"{self.label(block, int(element))} is {values[row].flat[element]:g}"
             else:
                 found = f"{block.name} is {np.array2string(values[row], threshold=12)}"

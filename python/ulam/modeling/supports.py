@@ -14,7 +14,7 @@ from ulam.modeling import arrays
 from ulam.modeling.arrays import Floats, Shape
 from ulam.options import whole_number
 
-Kind: TypeAlias = Literal["real", "ordered", "simplex", "covariance", "correlation"]
+Kind: TypeAlias = Literal["real", "whole", "ordered", "simplex", "covariance", "correlation"]
 
 MAX_PARAMETERS = 10_000_000
 _TINY = 1e-300
@@ -32,7 +32,7 @@ class Support:
     @property
     def free_shape(self) -> Shape:
         """The shape of the unconstrained coordinates."""
-        if self.kind in ("real", "ordered"):
+        if self.kind in ("real", "whole", "ordered"):
             return self.shape
         n = self.shape[-1]
         if self.kind == "simplex":
@@ -41,6 +41,8 @@ class Support:
 
     def constrain(self, free: Expr) -> tuple[Expr, list[Expr]]:
         """The value, and arrays whose elements add up to the log Jacobian."""
+        if self.kind == "whole":
+            return free, []
         if self.kind == "simplex":
             logs = _log_simplex(free)
             return logs.apply("exp"), [logs]
@@ -56,6 +58,9 @@ class Support:
                 free = _free_simplex(x)
             elif self.kind == "ordered":
                 free = _free_ordered(x, lower, upper)
+            elif self.kind == "whole":
+                inside = np.clip(x, -np.inf if lower is None else lower, np.inf if upper is None else upper)
+                free = np.where(x == np.rint(inside), x, np.nan)
             elif self.kind != "real":
                 free = _free_matrix(x, self.kind)
             elif lower is None:
@@ -70,6 +75,9 @@ class Support:
             return "positive numbers that add up to 1"
         if self.kind in ("covariance", "correlation"):
             return "a symmetric, positive definite matrix" + " with a unit diagonal" * (self.kind == "correlation")
+        if self.kind == "whole":
+            ends = (("from", lower), ("up to", upper))
+            return " ".join(["a whole number", *(f"{word} {end:g}" for word, end in ends if end is not None)])
         limits = [f"{word} {bound:g}" for word, bound in (("above", lower), ("below", upper)) if bound is not None]
         return " and ".join(["in increasing order"] * (self.kind == "ordered") + limits) or "finite"
 

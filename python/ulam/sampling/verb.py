@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import ulam
 from ulam.errors import InputError, Interrupted
-from ulam.kernels import Kernel
+from ulam.kernels import Gibbs, Kernel, Metropolis
+from ulam.kernels.standard import choose_kernel
 from ulam.options import choose_seed, choose_threads, whole_number
 from ulam.progress import Progress, reporting
 from ulam.result import warn_if_unreliable
@@ -46,7 +47,7 @@ def sample(
         draws: Draws kept from each chain. By default 1000 (up to 4000 where k varies), thinned from a run up to 16
             times as long if the chains mix slowly. With `ess`, it is the cap.
         warmup: Iterations of tuning, which are not kept. By default as many as the model needs.
-        method: "auto", "nuts", "metropolis", "slice", "ensemble", "tempering", or a kernel from `ulam.kernels`.
+        method: "auto", "nuts", "metropolis", "slice", "ensemble", "gibbs", "tempering", or one of `ulam.kernels`.
         init: Starting values by name, or a list of them with one entry for each chain.
         thin: Iterations to each draw that is kept.
         ess: Runs until every quantity has this effective sample size, in bulk and tails, and the chains agree. The
@@ -72,6 +73,10 @@ def sample(
     expected = count or default_draws if goal is None else min(-(-goal // chains), count or MAX_COUNT)
     if isinstance(model, NativeModel):
         source = model.source(method, chains=chains, warmup=warmup, init=init, seed=seed)
+    elif (gibbs := _as_gibbs(method, model)) is not None:
+        from ulam.gibbs.source import GibbsSource
+
+        source = GibbsSource(model, gibbs, chains=chains, warmup=warmup, init=init, seed=seed)
     else:
         source = DensitySource(model, method, chains=chains, warmup=warmup, init=init, seed=seed)
     room = _room_for_draws(expected, chains, source.columns.width, threads)
@@ -91,6 +96,13 @@ def sample(
             raise Interrupted(sampling.posterior(was_interrupted=True)) from None
     warn_if_unreliable(posterior)
     return posterior
+
+
+def _as_gibbs(method: object, model: "Model") -> Gibbs | None:
+    kernel = choose_kernel(method, model)
+    if model.discrete and isinstance(kernel, Metropolis) and kernel.propose is not None:
+        return Gibbs({tuple(model.parameters): kernel})
+    return kernel if isinstance(kernel, Gibbs) else None
 
 
 def _room_for_draws(draws: int, chains: int, width: int, threads: int) -> int:

@@ -3,6 +3,7 @@
 mod callback;
 mod density;
 mod errors;
+mod gibbs;
 mod graph;
 mod integrate;
 mod jump;
@@ -24,6 +25,9 @@ mod _core {
     use crate::models::ising::ising_chain;
     #[pymodule_export]
     use crate::models::normal::{impute, missing_normal_chain, multivariate_normal_chain, truncated_normal_chain};
+
+    #[pymodule_export]
+    use crate::gibbs::{PyGibbsPlan, nodes_between, reduced_axis, scatter, total, with_operands};
 
     #[pymodule_export]
     use crate::graph::{PyGraph, PyProgram, operation_arities};

@@ -65,7 +65,7 @@ impl PyMethod {
     }
 }
 
-struct Callback(Py<PyAny>);
+pub struct Callback(pub Py<PyAny>);
 
 impl Proposal for Callback {
     fn propose(&self, position: &[f64], proposed: &mut [f64], random: &mut Stream) -> ulam_core::Result<f64> {

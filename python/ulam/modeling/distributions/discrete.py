@@ -1,5 +1,6 @@
 """Distributions of one whole number."""
 
+import functools
 import math
 from typing import Any
 
@@ -26,6 +27,9 @@ from ulam.modeling.distributions.continuous import beta_tail, gamma_tail, log_be
 SHARES = Domain(
     "numbers from 0 to 1 that add up to 1", lambda x: (x >= 0).all(-1) & (np.abs(x.sum(-1) - 1) < 1e-5), rank=1
 )
+
+# An index that depends on a parameter is spelt out as cases, for an axis of up to this length.
+MOST_CASES = 64
 
 _LOGIT = {key: ("p", lambda x: x.apply("expit")) for key in ("logit", "logits", "logit_p")}
 
@@ -57,13 +61,21 @@ def log_shares(shares: Expr) -> Expr:
 
 def _log_sum_of(shares: Expr) -> Expr:
     """It is NaN if a share is negative."""
+    name, operands = arrays.made_by(shares)
+    if name == "where" and operands[0].shape[-1:] == (1,) and all(x.shape[-1:] != (1,) for x in operands[1:]):
+        # Rows that a discrete parameter picks are summed once each, and not once for each pick.
+        sums = (_log_sum_of(x) if x.ndim else (x * float(shares.shape[-1])).apply("log") for x in operands[1:])
+        return operands[0][..., 0].where(*sums)
     return (shares.reduce("min", -1) >= 0).where(shares.reduce("sum", -1).apply("log"), math.nan)
 
 
 def choose(table: Expr, x: Expr) -> Expr:
     """For each x, that element of the last axis of `table`."""
     count = table.shape[-1]
-    if (values := x.values) is None:
+    if (values := x.values) is None and count <= MOST_CASES:
+        cases = ((x == float(case), table[..., case]) for case in range(count))
+        return functools.reduce(lambda rest, case: case[0].where(case[1], rest), cases, lift(x.graph, 0.0))
+    if values is None:
         return (x[..., None] == np.arange(count)).where(table, 0.0).reduce("sum", -1)
     index = np.clip(np.nan_to_num(values), 0, count - 1).astype(np.uint32)
     return table.rearranged(lambda positions: positions[..., 0] + index)
@@ -166,6 +178,30 @@ class NegativeBinomial(Discrete):
         return _poisson(rng, size, rng.gamma(shape, mean / shape, size))
 
 
+class DiscreteUniform(Discrete):
+    """Both ends are included."""
+
+    names = ("discrete_uniform",)
+    parameters = dict.fromkeys(("low", "high"), Domain("a whole number", lambda x: x % 1 == 0))
+
+    def limits(self) -> Limits:
+        return self.arguments[0], self.arguments[1]
+
+    def check(self) -> None:
+        super().check()
+        if (fits := (self.arguments[0] <= self.arguments[1]).values) is not None and not fits.all():
+            raise InputError("the low end of discrete_uniform must not be above its high end")
+
+    def density(self, x: Expr, low: Expr, high: Expr) -> Expr:
+        return -(high - low + 1.0).apply("log")
+
+    def log_cdf(self, x: Expr, low: Expr, high: Expr) -> Expr:
+        return ((x - low + 1.0) / (high - low + 1.0)).apply("log")
+
+    def draw(self, rng: Any, size: Shape, low: Floats, high: Floats) -> Any:
+        return np.where(low <= high, low + np.floor((high - low + 1) * rng.random(size)), np.nan)
+
+
 class Categorical(Discrete):
     names = ("categorical",)
     parameters = {"p": SHARES}
@@ -244,3 +280,4 @@ class OrderedLogistic(Discrete):
 
 
 DISCRETE = [Bernoulli, Binomial, BetaBinomial, Poisson, NegativeBinomial, Categorical, Multinomial, OrderedLogistic]
+DISCRETE += [DiscreteUniform]

@@ -9,6 +9,7 @@ mod linear;
 mod node;
 mod ops;
 mod partials;
+mod rebuild;
 mod recurrence;
 mod shape;
 mod total;

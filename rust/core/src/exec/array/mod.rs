@@ -197,6 +197,15 @@ impl Memory<'_> {
         numbers(&self.chunks)[self.program.outputs[output].start]
     }
 
+    /// The elements of an output of the latest run.
+    pub fn output(&self, output: usize) -> &[f64] {
+        &numbers(&self.chunks)[self.program.outputs[output].clone()]
+    }
+
+    pub fn output_count(&self) -> usize {
+        self.program.outputs.len()
+    }
+
     /// Copies the elements of the outputs from `first` on.
     pub fn read(&self, first: usize, mut out: &mut [f64]) {
         for output in &self.program.outputs[first..] {

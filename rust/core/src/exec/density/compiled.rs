@@ -63,6 +63,11 @@ impl GraphDensity {
         Ok(density)
     }
 
+    /// Takes the gradient by these inputs alone, so that it fills only the start of its array.
+    pub fn varying(self, position: Vec<NodeId>) -> Self {
+        Self { position, ..self }
+    }
+
     fn program(&self, job: Job) -> Result<&ArrayProgram> {
         let program = self.programs[job.number()].get_or_init(|| self.compile(job).map_err(|error| error.to_string()));
         program.as_ref().map_err(|message| Error::Input(message.clone()))

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::mcmc::target::Tally;
-use crate::mcmc::{Heart, Kernel, Method, Point, Report, Target, Transition, Tuner};
+use crate::mcmc::{Heart, Kernel, Method, Point, Target, Transition, Tuner};
 use crate::random::Stream;
 use crate::target::{DensityEvaluator, LogTerms};
 
@@ -56,10 +56,6 @@ impl Stepper {
     /// The proposals since tuning at which the density was NaN.
     pub fn nans(&self) -> u64 {
         self.tally.nans
-    }
-
-    pub fn report(&self) -> Report {
-        self.kernel.as_ref().map_or_else(Vec::new, |kernel| kernel.report())
     }
 
     fn freeze_if_done(&mut self) {
