@@ -162,6 +162,7 @@ def test_lines_are_found_and_listed_whatever_their_labels(lines):
 def test_a_posterior_of_components_predicts_plots_and_pickles(lines):
     predicted = lines.predict()["y"]
     assert np.std(predicted.mean(axis=(0, 1)) - spectrum([2, 7, 7.3], [20, 2, 1], 9)) == pytest.approx(0.2, abs=0.04)
+    assert lines.plot("predictive").to_dict()
     assert "height" in json.dumps(lines.plot().to_dict())
     assert repr(pickle.loads(pickle.dumps(lines))) == repr(lines)
     assert repr(ulam.sample(lines.model, seed=9, threads=1)) == repr(lines)

@@ -16,6 +16,7 @@ from ulam.kernels.proposal import Propose, Reseeded
 from ulam.modeling.arrays import Floats
 from ulam.modeling.model import Model
 from ulam.models import inputs
+from ulam.options import chain_seed, choose_seed
 from ulam.sampling.columns import Columns
 from ulam.sampling.source import Reports, total
 from ulam.sampling.verdict import Findings, Mixing
@@ -32,6 +33,19 @@ class Family(JumpModel):
 
     def given(self, k: int) -> Model:
         return self.models[k - self.columns.counts[0]]
+
+    def predict(self, draws: Mapping[str, Any], *, data: Any = None, seed: int | None = None) -> dict[str, Floats]:
+        """New observations for each draw, by the model of its k. With `data`, also derived quantities of fixed size."""
+        found: dict[str, Floats] = {}
+        seed = choose_seed(seed)
+        for k in map(int, np.unique(draws["k"])):
+            model, rows = self.given(k), draws["k"] == k
+            own = {name: draws[name][rows][:, *map(slice, model.layout[name])] for name in model.parameters}
+            for name, values in model.predict({"k": draws["k"][rows], **own}, data=data, seed=chain_seed(seed, k)).items():
+                if name not in self.columns.padded:
+                    room = found.setdefault(name, np.full(rows.shape + values.shape[1:], np.nan))
+                    room[rows] = values if values.shape[1:] == room.shape[rows.ndim :] else np.nan
+        return found
 
     def native(self) -> _core.Family:
         members = [

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ulam import _core, uncertain
 from ulam.errors import InputError
 from ulam.jumps.columns import CHANCES, JumpColumns
-from ulam.options import chain_seed, choose_seed, choose_threads, non_negative, whole_number
+from ulam.options import choose_threads, non_negative, whole_number
 from ulam.result import warn_if_unreliable
 from ulam.sampling import correlated, table
 from ulam.sampling.columns import Columns
@@ -100,23 +100,6 @@ class JumpPosterior(Posterior):
         if not 0 < non_negative("least", least) <= 1:
             raise InputError(f"least must be a probability above 0, not {least!r}.")
         return catalogue(self, least)
-
-    def predict(self, data: Any = None, *, seed: int | None = None) -> dict[str, NDArray[Any]]:
-        """For each draw, new values of what the model observes, so averaged over k."""
-        if self.model is None or not self._values.size or self.model.given(self.most_probable_k) is None:
-            return super().predict(data, seed=seed)
-        found: dict[str, NDArray[Any]] = {}
-        for k in map(int, np.unique(self.draws["k"])):
-            columns, rows = self._columns.at(k), self.draws["k"] == k
-            draws = columns.split(self._values[rows][:, self._columns.places(columns.shapes)])
-            key = chain_seed(self.seed if seed is None else choose_seed(seed), k)
-            for name, values in (
-                self.model.given(k).predict({"k": self.draws["k"][rows], **draws}, data=data, seed=key).items()
-            ):
-                if name not in self._columns.padded:
-                    room = found.setdefault(name, np.full(rows.shape + values.shape[1:], np.nan))
-                    room[rows] = values if values.shape[1:] == room.shape[2:] else np.nan
-        return found
 
     def summary(self, *names: str) -> "polars.DataFrame":
         """A row for each element of these names, or of all. Rows of components are for the most probable k."""
