@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(abspath $(VENV))/bin
 SOURCES := $(shell find rust python app -type f -not -name '*.so' -not -name '*.pyc') Cargo.toml Cargo.lock pyproject.toml
 
-.PHONY: run test lint format app-benchmarks coverage-study sampling-study sampling-benchmarks gibbs-benchmarks benchmarks clean
+.PHONY: run test lint format app-benchmarks coverage-study sampling-study sampling-benchmarks gibbs-benchmarks jump-benchmarks benchmarks clean
 
 run: build/installed
 	$(BIN)/ulam app
@@ -55,6 +55,9 @@ build/sampling-peers.json: benchmarks/sampling_peers.py benchmarks/sampling_data
 	$(PYTHON) -m venv build/peers
 	$(BIN)/pip --python build/peers/bin/python install --quiet --group sampling-peers
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 build/peers/bin/python benchmarks/sampling_peers.py
+
+jump-benchmarks: build/installed build/group-jump-peers
+	$(BIN)/python benchmarks/jumps_speed.py
 
 clean:
 	rm -rf build dist target $(VENV)

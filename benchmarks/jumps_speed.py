@@ -49,7 +49,14 @@ def bayesbay_rate(x: Any, y: Any, step: float, birth_from: str) -> tuple[float, 
 
     level = bayesbay.prior.GaussianPrior("level", (y.min() + y.max()) / 2, np.ptp(y), step, perturb_std_birth=1.0)
     cells = bayesbay.discretization.Voronoi1D(
-        "cells", x[0], x[-1], 20 * step, n_dimensions_min=1, n_dimensions_max=30, parameters=[level], birth_from=birth_from
+        "cells",
+        x[0],
+        x[-1],
+        20 * step,
+        n_dimensions_min=1,
+        n_dimensions_max=30,
+        parameters=[level],
+        birth_from=birth_from,
     )
 
     def forward(state: Any) -> Any:
@@ -81,7 +88,12 @@ def run_jags(y: Any, draws: int) -> tuple[dict[str, Any], float]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "model.bug").write_text(JAGS_MODEL)
-        values = {"y": f"c({','.join(map(str, y))})", "n": len(y), "middle": (y.min() + y.max()) / 2, "width": np.ptp(y)}
+        values = {
+            "y": f"c({','.join(map(str, y))})",
+            "n": len(y),
+            "middle": (y.min() + y.max()) / 2,
+            "width": np.ptp(y),
+        }
         (folder / "data.R").write_text("\n".join(f"{key} <- {value}" for key, value in values.items()))
         (folder / "init.R").write_text("mu <- c(-3, 0, 4)\ntau <- c(1, 1, 1)")
         monitors = "monitor mu\nmonitor tau\nmonitor w"

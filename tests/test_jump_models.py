@@ -117,6 +117,13 @@ def test_shifts_and_a_short_pulse_are_found(steps):
         assert all(abs(x.mean - true) < 4 * x.sdev for x, true in zip(np.ravel(found[name]), truth, strict=True))
 
 
+def test_shifts_are_listed_over_all_k(steps):
+    table = steps.components(0.5)
+    assert (
+        table["position"].to_list() == pytest.approx([300, 500, 750, 752], abs=1) and table["probability"].min() > 0.98
+    )
+
+
 def test_draws_are_padded_and_summaries_are_for_the_most_probable_k(steps):
     k, position, level = (steps.draws[name] for name in ("k", "position", "level"))
     assert (np.isfinite(position).sum(axis=2) == k).all() and (np.isfinite(level).sum(axis=2) == k + 1).all()

@@ -168,6 +168,16 @@ def test_a_posterior_of_components_predicts_plots_and_pickles(lines):
     assert repr(ulam.sample(lines.model, seed=9, threads=1)) == repr(lines)
 
 
+def test_sources_in_one_column_of_an_image_are_told_apart():
+    u, v = (axis.ravel() for axis in np.mgrid[:12, :12])
+    counts = np.random.default_rng(14).poisson(2 + sum(30 * np.exp(-((u - 5) ** 2) - (v - b) ** 2) for b in (3, 9)))
+    text = "a ~ uniform(0, 11, size=k); b ~ uniform(0, 11, size=k)\n"
+    text += "n ~ poisson(2 + sum(30 * exp(-(u - a[j])^2 - (v - b[j])^2) for j in range(k)))"
+    post = ulam.sample(ulam.Components(text, {"u": u, "v": v, "n": counts}, k_max=4), draws=500, seed=14)
+    table = post.components().sort("b")
+    assert table["b"].to_list() == pytest.approx([3, 9], abs=0.4) and table["b_sd"].max() < 0.15
+
+
 def test_pure_noise_has_no_lines():
     post = ulam.sample(ulam.Components(LINES, {"x": X, "y": spectrum([], [], 10)}, k_max=5), draws=1000, seed=10)
     assert post.reliable and post.most_probable_k == 0 and post.components(0.5).is_empty()

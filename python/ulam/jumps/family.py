@@ -41,7 +41,9 @@ class Family(JumpModel):
         for k in map(int, np.unique(draws["k"])):
             model, rows = self.given(k), draws["k"] == k
             own = {name: draws[name][rows][:, *map(slice, model.layout[name])] for name in model.parameters}
-            for name, values in model.predict({"k": draws["k"][rows], **own}, data=data, seed=chain_seed(seed, k)).items():
+            for name, values in model.predict(
+                {"k": draws["k"][rows], **own}, data=data, seed=chain_seed(seed, k)
+            ).items():
                 if name not in self.columns.padded:
                     room = found.setdefault(name, np.full(rows.shape + values.shape[1:], np.nan))
                     room[rows] = values if values.shape[1:] == room.shape[rows.ndim :] else np.nan

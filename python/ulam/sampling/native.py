@@ -55,7 +55,7 @@ class NativeModel(ABC):
         """Charts of a posterior, by kind. The first is what `.plot()` shows."""
         return {}
 
-    def predict(self, draws: Mapping[str, Any], *, data: Any, seed: int) -> Mapping[str, NDArray[Any]]:
+    def predict(self, draws: Mapping[str, Any], *, data: Any = None, seed: int) -> Mapping[str, NDArray[Any]]:
         raise InputError("This model makes no predictions. Work them out from .draws.")
 
     def _starts(self, init: Any, chains: int) -> list[Start]:
