@@ -109,7 +109,7 @@ class RadialVelocity(JumpModel):
 
         return {"fit": plots.fit, "periods": plots.periods, "orbits": plots.orbits, **super().plots()}
 
-    def predict(self, draws: Mapping[str, Any], *, data: Any, seed: int) -> Mapping[str, NDArray[Any]]:
+    def predict(self, draws: Mapping[str, Any], *, data: Any = None, seed: int) -> Mapping[str, NDArray[Any]]:
         """The star's velocity from the planets and the trend, without offsets or noise."""
         if data is not None and "time" not in getattr(data, "columns", data if isinstance(data, Mapping) else ()):
             raise InputError('Give the times to predict at, as in .predict({"time": times}).')
