@@ -15,6 +15,7 @@ st.html("""<style>
     .stMainBlockContainer { padding: 4.5rem 2.5rem 3rem; }
     .stVegaLiteChart, .stVegaLiteChart .chart-wrapper { max-width: 100%; }
     .stVegaLiteChart .marks { max-width: 100%; height: auto !important; }
+    .st-key-unseen { visibility: hidden; height: 0; min-height: 0; overflow: hidden; }
 </style>""")
 sections = {
     section: [st.Page(f"views/{name}.py", title=title) for name, title in pages.items()]

@@ -12,11 +12,14 @@ from kit.pages import PAGES
 
 # Timed inside the browser, from the click until a new chart has been painted.
 CLICK_TO_CHART = """async () => {
-    const marks = () => document.querySelector('[data-testid="stVegaLiteChart"] .marks');
-    const picture = () => marks() && (marks().toDataURL ? marks().toDataURL() : marks().innerHTML);
+    const marks = () => document.querySelector('.stTabs .stVegaLiteChart .marks');
+    const picture = () => marks()?.innerHTML;
     const before = picture(), start = performance.now();
     document.querySelector('[data-testid="stBaseButton-primary"]').click();
-    while (!marks()?.querySelector('path') || picture() === before) await new Promise(go => setTimeout(go, 20));
+    while (!marks()?.querySelector('path') || picture() === before) {
+        if (performance.now() - start > 20000) return NaN;
+        await new Promise(go => setTimeout(go, 20));
+    }
     await new Promise(requestAnimationFrame);
     return (performance.now() - start) / 1000;
 }"""
@@ -29,6 +32,8 @@ def main() -> None:
         page = visitor.page
         for view in views:
             visitor.go(view.replace("integrate", "").replace("million", "fit"))
+            # The time that a visitor takes to look at the page.
+            page.wait_for_timeout(1000)
             if view == "million":
                 visitor.click("Advanced settings")
                 visitor.type("Draws in each chain", "250000")

@@ -88,4 +88,4 @@ class Visitor:
 
     @property
     def chart(self):
-        return self.page.locator('[data-testid="stVegaLiteChart"] .marks')
+        return self.page.locator(".stTabs .stVegaLiteChart .marks")

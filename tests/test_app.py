@@ -99,7 +99,7 @@ def test_every_example_runs_and_its_script_repeats_it(view):
         run = page.finish() if view == "learn" else page.run()
         assert run.failure is None
         assert view == "learn" or bool(page.app.success) == run.result.reliable == (example != "One that diverges")
-        assert page.app.get("vega_lite_chart")
+        assert page.app.tabs[0].get("vega_lite_chart")
         if number == 0 or view in ("fit", "integrate"):
             assert repeated(run)["result"].to_polars().equals(run.result.to_polars())
         for tab in [tab.label for tab in page.app.tabs][1:] if number == 0 else ():
@@ -118,6 +118,22 @@ def test_a_typed_formula_gets_its_rows_in_any_order():
     assert result.variables == ["tau", "r"]
     assert abs(result.mean - math.pi / 4) < 5 * result.sdev
     assert r"\int_{0}^{1}\int_{0}^{\tau}" in page.app.latex[0].value
+
+
+@pytest.mark.parametrize(("formula", "exact"), [("exp(1j*pi*x)", 2j / math.pi), ("x[0] * x[2]", 0.25)])
+def test_complex_values_and_vectors_need_no_settings(formula, exact):
+    page = Page("integrate")
+    page.set("Formula", formula)
+    result = page.run().result
+    assert abs(result.mean - exact) < 5 * abs(result.sdev)
+
+
+def test_dates_serve_as_times():
+    page = Page("level_shifts")
+    page.paste("day,v\n" + "\n".join(f"{2000 + n}-07-01,{5 * (n > 14) + math.sin(n * n) / 3}" for n in range(30)))
+    run = page.run()
+    assert 2014.5 < estimate(run, "position[0]")[0] < 2015.5
+    assert repeated(run)["result"].to_polars().equals(run.result.to_polars())
 
 
 def test_methods_and_earlier_runs_are_compared():

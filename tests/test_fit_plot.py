@@ -11,7 +11,9 @@ DATA = {"x": X, "y": 1 + 2 * X + np.cos(X), "w": X % 3, "site": list("pqpqpqpq")
 
 def drawn(mean, *against):
     """The table behind the band."""
-    posterior = ulam.sample(ulam.Model(f"a ~ flat(); b ~ flat(); y ~ normal({mean}, 1)", data=DATA), seed=1)
+    posterior = ulam.sample(
+        ulam.Model(f"a ~ normal(0, 1000 * std(y)); b ~ flat(); y ~ normal({mean}, 1)", data=DATA), seed=1
+    )
     tables = posterior.plot("fit", *against).to_dict()["datasets"].values()
     (rows,) = (rows for rows in tables if "high" in rows[0])
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}

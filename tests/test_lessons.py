@@ -45,3 +45,9 @@ def test_faulty_chains_are_flagged_and_their_cures_work():
     assert "no fault" in lessons.random_walk(2.5, burn_in=300, seed=1).finding
     assert "not reliable" in lessons.two_modes(seed=1).finding
     assert "no fault" in lessons.two_modes(tempering=True, seed=1).finding
+
+
+@pytest.mark.parametrize("name", sorted(set(lessons.__all__) - {"Lesson"}))
+def test_every_chart_is_valid_and_has_its_data(name):
+    tables = getattr(lessons, name)(seed=1).plot().to_dict()["datasets"].values()
+    assert all(rows and rows[0] for rows in tables)

@@ -28,6 +28,11 @@ def test_renaming_touches_whole_names_only():
     assert notation.renamed("exp(x) + x2*x # x", {"x": "t (s)"}) == "exp(`t (s)`) + x2*`t (s)` # x"
 
 
+def test_one_real_number():
+    found = [notation.is_one_real_number(text, [(0, 1)] * 2) for text in ("sum(x)", "3", "x", "1j*x[0]", '{"a": 1}')]
+    assert found == [True, True, False, False, False]
+
+
 def test_value():
     assert notation.value("a*pi", {"a": 2}) == math.tau
     for wrong in ("x", "[1, 2]", "1,5"):

@@ -211,7 +211,7 @@ def test_a_vast_sheet_and_an_archive_are_refused():
         read(file.getvalue())
 
 
-@pytest.mark.parametrize("place", [10, 1234, 29_999])
+@pytest.mark.parametrize("place", [10, 12_345, 29_999])
 @pytest.mark.parametrize(
     ("delimiter", "row", "expected"),
     [
@@ -230,15 +230,16 @@ def test_a_vast_sheet_and_an_archive_are_refused():
         (" ", "1 2", "Row {} has 2 cells"),
     ],
 )
-def test_a_long_file_follows_the_same_rules_wherever_the_odd_row_is(delimiter, row, expected, place):
+def test_a_long_file_follows_the_same_rules_wherever_the_odd_row_is(delimiter, row, expected, place, tmp_path):
     rows = [delimiter.join(["7", "2,5" if delimiter == ";" else "2.5", "q"])] * 29_999
     text = "\n".join([delimiter.join(["n", "v", "id"]), *rows[:place], row, *rows[place:], ""])
+    (path := tmp_path / "long [1].csv").write_text(text, "utf-8")
     if isinstance(expected, str):
         with pytest.raises(ulam.InputError, match=expected.format(place + 2)):
-            read(text)
+            ulam.read_table(path)
     else:
         usual = [(7, 2.5, "q")]
-        assert read(text).rows() == usual * place + [expected] * bool(expected) + usual * (len(rows) - place)
+        assert ulam.read_table(path).rows() == usual * place + [expected] * bool(expected) + usual * (len(rows) - place)
 
 
 CELLS = {

@@ -16,6 +16,7 @@ MOST_PASTED_CHARACTERS = 5_000_000
 MOST_COLUMNS = 1000
 _EXAMPLES = Path(__file__).parents[1] / "examples"
 _PREVIEW_ROWS = 200
+_SECONDS_IN_A_YEAR = 31_556_952
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "spaces": " ", "bar": "|"}
 _ENCODINGS = ["utf-8", "utf-16", "utf-16-le", "cp1252", "cp1250", "cp1251", "mac-roman", "shift-jis", "gb18030"]
 TABLE = Ref("table")
@@ -37,6 +38,17 @@ class Data:
     def usable(self) -> list[str]:
         """The columns of numbers or of labels."""
         return [name for name, kind in self.table.schema.items() if not kind.is_temporal()]
+
+    @property
+    def times(self) -> list[str]:
+        """The columns of dates, and then those of numbers."""
+        return [name for name, kind in self.table.schema.items() if kind in (pl.Date, pl.Datetime)] + self.numbers
+
+    def time_column(self, name: str) -> Call | None:
+        if name in self.numbers:
+            return column(name)
+        st.caption("Dates are counted in years, so that the middle of 2024 is 2024.5.")
+        return call("np.add", call("np.divide", call(".dt.epoch", column(name), "s"), _SECONDS_IN_A_YEAR), 1970)
 
     def complete_rows(self, columns: Sequence[str | None]) -> dict[str, Any]:
         """The steps that give `rows`, in which none of these columns has a gap."""

@@ -19,7 +19,10 @@ def of(run: Run, result: Any) -> pl.DataFrame:
 
 def _estimates(result: Any, labels: dict[str, str]) -> pl.DataFrame:
     if isinstance(result, ulam.Posterior):
-        return result.summary().select(
+        summary = result.summary()
+        # Elements that have no plain name, such as the offsets of groups, go last.
+        is_detail = pl.col("parameter").str.ends_with("]") & ~pl.col("parameter").is_in(list(labels))
+        return summary.sort(is_detail, maintain_order=True).select(
             pl.col("parameter").replace(labels).alias("quantity"),
             pl.col("mean").alias("value"),
             pl.col("sd").alias("error"),

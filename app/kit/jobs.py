@@ -35,7 +35,8 @@ class Saved:
 @dataclass(frozen=True)
 class Call:
     function: str
-    """A dotted name that begins with `ulam`, `np` or an earlier step."""
+    """A dotted name that begins with `ulam`, `np` or an earlier step. After a bare dot, it is a method of the first
+    argument."""
     args: tuple[Any, ...]
     options: dict[str, Any]
 
@@ -68,6 +69,10 @@ class Job:
 
 def evaluate(item: Any, names: dict[str, Any], **more_options: Any) -> Any:
     match item:
+        case Call(function=method, args=[owner, *args]) if method.startswith("."):
+            return evaluate(
+                Call(f"owner{method}", tuple(args), item.options), names | {"owner": evaluate(owner, names)}
+            )
         case Call():
             first, *rest = item.function.split(".")
             function: Any = functools.reduce(getattr, rest, ({"ulam": ulam, "np": np} | names)[first])
@@ -115,6 +120,8 @@ def _source(item: Any, indent: str = "") -> str:
         return "".join([opening, "\n", *(f"{inner}{part},\n" for part in parts), indent, closing])
 
     match item:
+        case Call(function=method, args=[owner, *args]) if method.startswith("."):
+            return _source(Call(_source(owner, indent) + method, tuple(args), item.options), indent)
         case Call():
             options = [f"{name}={_source(value, inner)}" for name, value in item.options.items()]
             return joined(f"{item.function}(", [_source(arg, inner) for arg in item.args] + options, ")")

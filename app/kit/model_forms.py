@@ -56,14 +56,20 @@ def curve(data: Data) -> Written:
         errors = fields.choice(
             "Errors of y", "errors", data.numbers, None, help="With none, the scatter is fitted too."
         )
-    formula = fields.text("y =", "formula", "a + b*x", help="Any name that is not x or a column is a parameter.")
+    line = "c0 + c1*x" if {"a", "b"} & {*data.table.columns} else "a + b*x"
+    formula = fields.text("y =", "formula", line, help="Any name that is not x or a column is a parameter.")
     st.latex(f"y = {latex(formula)}")
     mean = renamed(formula, {"x": x})
     unknown = [name for name in names(mean) if name not in column_names(data.table)]
+    used = columns_in(mean, data)
+    if y in (*used, errors):
+        raise ulam.InputError(f"The column {y!r} is y, so it cannot also be x, the errors or a name in the formula.")
+    if others := [name for name in used if name != x]:
+        st.caption(f"Taken from the table: {' '.join(map(literal, others))}")
     if not 1 <= len(unknown) <= MOST_PARAMETERS:
         raise ulam.InputError(f"The formula needs from 1 to {MOST_PARAMETERS} parameters, such as a and b in a + b*x.")
 
-    written = Written([], f"{y} = {formula}", x if x in columns_in(mean, data) else None)
+    written = Written([], f"{y} = {formula}", x if x in used else None)
     for name in unknown:
         with st.container(horizontal=True):
             written.lines.append(f"{quoted(name)} ~ {_prior(fields, name, f'Prior of {literal(name)}')}")

@@ -11,6 +11,7 @@ from kit.jobs import evaluate
 from kit.runs import Run, draws_made
 
 _MOST_ROWS = 2000
+_ROWS_SHOWN = 10
 _NOTATION = "1.234(56) means 1.234 ± 0.056."
 
 
@@ -45,6 +46,13 @@ def show(run: Run, runs: list[Run]) -> None:
                     st.text(str(error))
 
 
+def load_ahead() -> None:
+    """The browser fetches the code for charts and tables when it first meets them, which would delay the first run."""
+    with st.container(key="unseen"):
+        st.vega_lite_chart(spec={"mark": "point", "data": {"values": [{"x": 0}]}, "width": 10}, width="content")
+        st.dataframe(pl.DataFrame({"x": [0]}))
+
+
 def _tab(name: str, run: Run, runs: list[Run]) -> None:
     if name == "Download":
         downloads.offer(run)
@@ -65,7 +73,8 @@ def _verdict(run: Run) -> None:
     elif isinstance(result, ulam.Integral):
         st.success("**Reliable.** The error bar passed every check.")
     else:
-        st.success("**Reliable.** The chains agree, and have explored enough. Check below that the model fits.")
+        advice = " Check below that the model fits." * ("Fit" in run.job.charts)
+        st.success(f"**Reliable.** The chains agree, and have explored enough.{advice}")
     for warning in result.warnings:
         st.text(warning)
     if not result.reliable:
@@ -82,9 +91,18 @@ def _numbers(run: Run) -> None:
             _table(estimates.readable(found))
         st.caption(f"{_NOTATION} That is one standard error, from {result.evals:,} points. {how}")
         return
+    if "How many" in run.job.tables:
+        counts = run.kept("counts", result.k_table).sort("probability", descending=True)
+        k, chance = counts["k"][0], counts["probability"][0]
+        if counts.height > 1:
+            given = "" if run.job.leading_table else f" The numbered rows below are for {k}."
+            st.markdown(
+                f"The most probable {run.job.labels['k']} is **{k}**, with a probability of {chance:.2f}.{given}"
+            )
     if name := run.job.leading_table:
         leading = run.kept(("table", name), lambda: evaluate(run.job.tables[name], run.names))
         _table(estimates.with_errors_joined(leading.head(_MOST_ROWS)))
+        st.caption(_NOTATION)
         place: Any = st.expander("Estimates of every quantity")
     else:
         place = st.container()
@@ -94,7 +112,9 @@ def _numbers(run: Run) -> None:
 
 
 def _table(table: pl.DataFrame) -> None:
-    st.dataframe(table, height=min(table.height, 6) * 28 + 38, row_height=28, placeholder="")
+    # Half a row shows that there are more below.
+    rows = table.height if table.height <= _ROWS_SHOWN else _ROWS_SHOWN - 0.5
+    st.dataframe(table, height=int(rows * 28) + 37, row_height=28, placeholder="")
 
 
 def _compare(run: Run, runs: list[Run]) -> None:

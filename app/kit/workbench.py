@@ -11,7 +11,7 @@ from kit.jobs import Job
 from kit.runs import Run, this_visit
 
 # A run that ends this soon is shown at once, with no progress bar in between.
-_PATIENCE_SECONDS = 0.7
+_PATIENCE_SECONDS = 1.0
 
 
 def workbench(title: str, purpose: str, form: Callable[[str], Job], *, is_live: bool = False) -> None:
@@ -50,6 +50,7 @@ def workbench(title: str, purpose: str, form: Callable[[str], Job], *, is_live: 
                 results.show_fault("This could not be run.", runs[-1].failure)
             elif not runs and fault is None:
                 bar.caption("Press Run to see the result here.")
+                results.load_ahead()
         if done := [run for run in done if run.failure is None]:
             run = _choose_run(done, bar)
             if run.job != job and not is_live:
@@ -57,7 +58,7 @@ def workbench(title: str, purpose: str, form: Callable[[str], Job], *, is_live: 
             results.show(run, done)
 
 
-@st.fragment(run_every=0.25)
+@st.fragment(run_every=0.2)
 def _watch(run: Run) -> None:
     if run.finished.is_set():
         st.rerun()

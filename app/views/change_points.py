@@ -2,7 +2,7 @@
 
 import streamlit as st
 from kit.counting import counting_job
-from kit.data import choose_data, column
+from kit.data import choose_data
 from kit.jobs import Job, call
 from kit.workbench import workbench
 
@@ -21,13 +21,13 @@ EXAMPLES = {
 
 def form(page: str) -> Job:
     data = choose_data(page, EXAMPLES)
-    name = data.fields.choice("The time of each event", "times", data.numbers)
+    name = data.fields.choice("The time of each event", "times", data.times)
     with st.container(horizontal=True):
         start = data.fields.number("Watching began at", "start", placeholder="about the first event")
         end = data.fields.number("and ended at", "end", placeholder="about the last")
     if (start is None) != (end is None):
         raise ulam.InputError("Give both the beginning and the end of the watch, or neither.")
-    model = call("ulam.models.change_points", column(name), window=None if start is None else (start, end))
+    model = call("ulam.models.change_points", data.time_column(name), window=None if start is None else (start, end))
     return counting_job(data, "changes", [name], model)
 
 

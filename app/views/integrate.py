@@ -2,6 +2,7 @@
 
 import graphlib
 import math
+import re
 from typing import Any
 
 import streamlit as st
@@ -57,7 +58,10 @@ def form(page: str) -> Job:
     limits: Any = outermost_first(ranges)
     if list(ranges) == ["x"]:
         why = "With more than one, x is a vector: write x[0], x[1] and so on, or sum(x^2)."
-        if (dimensions := fields.count("Dimensions of x", "dimensions", 1, MOST_DIMENSIONS, 1, help=why)) > 1:
+        least = max((int(index) + 1 for index in re.findall(r"x\[(\d\d?)\]", formula)), default=0)
+        name = f"dimensions from {least}" if least else "dimensions"
+        dimensions = fields.count("Dimensions of x", name, least or 1, MOST_DIMENSIONS, least or 1, help=why)
+        if dimensions > 1 or least:
             limits = [ranges["x"]] * dimensions
             ranges = {"x[0]": ranges["x"]}
     typeset.latex(latex(formula, limits))
@@ -65,7 +69,9 @@ def form(page: str) -> Job:
 
     with st.expander("Advanced settings"):
         options, seed = settings(fields)
-        histograms = chosen_histogram(fields) or usual_histograms(ranges, params)
+        histograms = chosen_histogram(fields)
+    if ulam.notation.is_one_real_number(formula, limits, params):
+        histograms = histograms or usual_histograms(ranges, params)
     if compares:
         options |= {"evals": options["evals"] or COMPARED_EVALS, "rtol": None, "atol": None}
     options |= {"params": params or None, "seed": SEED}

@@ -13,11 +13,11 @@ MOST_TEMPERATURES = 50
 EXAMPLES: dict[str, dict[str, Any]] = {
     "Through the transition": {
         "about": "An infinite lattice becomes a magnet below a temperature of 2.269.",
-        "size": 12,
-        "count": 9,
-        "temperature": "1.6",
+        "size": 8,
+        "count": 7,
+        "temperature": "1.7",
     },
-    "At the critical point": {"about": "There are domains of every size.", "size": 32, "temperature": "2.269"},
+    "At the critical point": {"about": "There are domains of every size.", "size": 16, "temperature": "2.269"},
     "A cold magnet": {"about": "For an infinite lattice, the magnetisation is 0.911319.", "temperature": "2"},
 }
 

@@ -18,10 +18,10 @@ EXAMPLES = {
 def form(page: str) -> Job:
     data = choose_data(page, EXAMPLES)
     with st.container(horizontal=True):
-        x = data.fields.choice("Time or place", "x", data.numbers)
-        y = data.fields.choice("Values", "y", data.numbers, 1)
+        x = data.fields.choice("Time or place", "x", data.times)
+        y = data.fields.choice("Values", "y", [name for name in data.numbers if name != x])
     sd = data.fields.number("Size of the noise, if you know it", "sd", placeholder="find it")
-    return counting_job(data, "shifts", [x, y], call("ulam.models.level_shifts", column(x), column(y), sd=sd))
+    return counting_job(data, "shifts", [x, y], call("ulam.models.level_shifts", data.time_column(x), column(y), sd=sd))
 
 
 workbench("Level shifts", "Finds the steps in a noisy series: how many there are, where, and how high.", form)

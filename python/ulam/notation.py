@@ -7,12 +7,14 @@ from typing import Any
 
 from ulam import _core
 from ulam.errors import InputError
+from ulam.integration.region import Limits, Region
 from ulam.language.formula import MODULES, build_real
 from ulam.language.latex import Typesetter, name_as_latex
 from ulam.language.source import KEYWORDS, TOKEN, Source, normalised
+from ulam.language.symbolic import Expr
 from ulam.uncertain import with_error
 
-__all__ = ["latex", "names", "quoted", "renamed", "value", "with_error"]
+__all__ = ["is_one_real_number", "latex", "names", "quoted", "renamed", "value", "with_error"]
 
 _CONSTANTS = frozenset(["pi", "π", "e", "inf", "∞", "√", "None"])
 
@@ -49,6 +51,12 @@ def value(text: str, params: Mapping[str, Any] | None = None) -> float:
     if number.values is None or number.size != 1:
         raise InputError(f"{text!r} must be one number.")
     return float(number.values.item())
+
+
+def is_one_real_number(text: str, limits: Limits, params: Mapping[str, Any] | None = None) -> bool:
+    """Whether an integrand has one real output, and so can have histograms. A faulty one raises InputError."""
+    output = Region(limits, params).formula(text, "the formula")
+    return type(output) is Expr and output.ndim == 0
 
 
 def latex(text: str, limits: Mapping[str, Sequence[str]] | Sequence[Sequence[str]] | None = None) -> str:

@@ -90,5 +90,10 @@ def only_this_computer(app: Asgi) -> Asgi:
 
 def _import_ahead() -> None:
     """While the browser opens, so that the first click does not wait for it."""
-    for name in ("polars", "altair", "pandas", "pyarrow", "ulam.integration.plots", "ulam.sampling.fit_plot"):
+    for name in ("polars", "altair", "pandas", "pyarrow"):
         importlib.import_module(name)
+    for package in (ulam, ulam.models):
+        for name in set(package.__all__) - {"vegas"}:
+            getattr(package, name)
+    # Altair builds its tables of channels on first use.
+    ulam.integrate("x", {"x": (0, 1)}, progress=False).plot("map").to_dict(validate=False)

@@ -36,7 +36,7 @@ def large_numbers(distribution: str = "die", draws: int = 10_000, *, seed: int |
     scale = alt.Scale(domain=[mean - 3 * sd, mean + 3 * sd], zero=False, nice=False)
     lines = panel(table, f"{_RUNS} running averages, and two standard errors about the mean", 620, 300)
     lines = lines.mark_line(clip=True, color=BLUE, strokeWidth=1).encode(
-        x, alt.Y("average:Q", scale=scale), detail="run:N"
+        x, alt.Y("average:Q", scale=scale, title="average"), detail="run:N"
     )
     reach = 2 * sd / np.sqrt(counts)
     band = alt.Chart(pl.DataFrame({"draws": counts, "average": mean - reach, "high": mean + reach}))
@@ -112,5 +112,7 @@ def importance_sampling(threshold: float = 4.0, shift: float = 4.0, *, seed: int
         f"The exact chance is {exact:.4g}. From {draws:,} draws, plain sampling gives {plain} and importance "
         f"sampling gives {weighted}.",
         table,
-        alt.hconcat(tail.encode(x="x:Q", x2="end:Q") + lines.encode(colour, x="x:Q", y="density:Q"), estimates),
+        alt.hconcat(
+            tail.encode(alt.X("x:Q", title="x"), x2="end:Q") + lines.encode(colour, x="x:Q", y="density:Q"), estimates
+        ),
     )

@@ -4,7 +4,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from ulam.lessons.lesson import Lesson, failing_on_purpose
+from ulam.lessons.lesson import Lesson, failing_on_purpose, panel
 from ulam.modeling.model import Model
 from ulam.options import choose_seed, non_negative, whole_number
 from ulam.sampling import Posterior, sample
@@ -22,17 +22,17 @@ def random_walk(step: float = 0.5, start: float = 30.0, burn_in: int = 0, *, see
     for index, (move, allowance) in enumerate(zip(moves, allowances, strict=True)):
         path[:, index] = x = np.where(((x + move) ** 2 - x**2) / 2 < allowance, x + move, x)
     with failing_on_purpose():
-        whole, kept = (Posterior.from_draws({"x": path[:, first:]}) for first in (0, burn_in))
+        kept = Posterior.from_draws({"x": path[:, burn_in:]})
     row = kept.summary().row(0, named=True)
     cut = alt.Chart(pl.DataFrame({"step": [0], "end": [burn_in]})).mark_rect(color="grey", opacity=0.25)
-    trace = whole.plot("trace").concat[0].properties(width=400, height=240, title="The chains; grey is thrown away")
-    memory = kept.plot("autocorrelation").concat[0].properties(height=240, title="How long a chain remembers")
+    trace = _lines(path, 4, "step", "x", "The chains; grey is thrown away", 400)
+    memory = _lines(kept.autocorrelation("x", 100), 1, "lag", "autocorrelation", "How long a chain remembers", 220)
     return Lesson(
         f"The mean of the draws is {with_error(row['mean'], row['mcse'])}, where the truth is 0. The chains accepted "
         f"{np.mean(np.diff(path[:, burn_in:]) != 0):.0%} of their moves, and {kept.draws['x'].size:,} draws are worth "
         f"{np.nan_to_num(row['ess_bulk']):,.0f} independent ones. {_judged(kept)}",
         kept.to_polars(),
-        alt.hconcat(trace + cut.encode(x="step:Q", x2="end:Q"), memory),
+        alt.hconcat(trace + cut.encode(alt.X("step:Q", title="step"), x2="end:Q"), memory),
     )
 
 
@@ -57,6 +57,15 @@ def two_modes(distance: float = 16.0, *, tempering: bool = False, seed: int | No
         posterior.to_polars(),
         posterior.plot("overview", "x").properties(title=""),
     )
+
+
+def _lines(by_chain: np.ndarray, stride: int, across: str, up: str, title: str, width: int) -> alt.Chart:
+    steps = np.arange(0, by_chain.shape[1], stride)
+    chains = np.repeat(np.arange(len(by_chain)), steps.size)
+    table = pl.DataFrame({"chain": chains, across: np.tile(steps, len(by_chain)), up: by_chain[:, steps].ravel()})
+    lines = panel(table.fill_nan(None), title, width).mark_line(strokeWidth=1)
+    encoded: alt.Chart = lines.encode(alt.X(f"{across}:Q", title=across), y=f"{up}:Q", color="chain:N")
+    return encoded
 
 
 def _judged(posterior: Posterior) -> str:

@@ -15,7 +15,7 @@ from ulam.modeling.arrays import Floats
 from ulam.modeling.data import Column, Data
 from ulam.modeling.distributions.continuous import LocationScale
 from ulam.modeling.model import Model, positions_of
-from ulam.modeling.structure import Statement, Structure
+from ulam.modeling.structure import Statement
 from ulam.options import one_of
 
 if TYPE_CHECKING:
@@ -120,17 +120,17 @@ def _curve(
     x = used[name].values
     checked = rows[:: math.ceil(rows.size / 100)]
     grid = np.concatenate([x[checked], np.linspace(x.min(), x.max(), GRID_POINTS)])
-    columns = {
-        key: Column(np.full(grid.size, column.values[0]), column.levels) if column.values.shape == x.shape else column
+    observation = _only_observation(model)
+    observed = observation.line.left.names()
+    # The observations keep their spread, on which a prior may rest.
+    columns = used | {
+        key: Column(np.resize(column.values[: None if key in observed else 1], grid.size), column.levels)
         for key, column in used.items()
+        if column.values.shape == x.shape
     }
     try:
-        structure: Structure = builder.build(model.text or "", Data(columns | {name: Column(grid)}))
-        statement = next(
-            found[0]
-            for key, found in predictive.observations(structure).items()
-            if key == _only_observation(model).name
-        )
+        structure = builder.build(model.text or "", Data(columns | {name: Column(grid)}))
+        statement = predictive.observations(structure)[observation.name][0]
         if structure.dimension != model.structure.dimension:
             return None
         positions = positions_of(structure, values, strict=False)

@@ -8,12 +8,13 @@ import itertools
 import re
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from ulam.errors import InputError
 from ulam.tables.layout import Layout, find_layout, is_blank
 from ulam.tables.quick import read_quickly
-from ulam.tables.reading import Options, Remarks, Rows, check_size, rows_named, shown
+from ulam.tables.reading import Content, Mapped, Options, Remarks, Rows, check_size, rows_named, shown
 from ulam.tables.spelling import PADDING, is_comment, is_missing, is_number
 from ulam.tables.tidy import grid_of
 
@@ -23,12 +24,13 @@ _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ":
 _ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
 _ONE_COLUMN = "\x1f"
 _LINES_FOR_DELIMITER = 20
+_START_BYTES = 65536
 _QUOTED_CELL = re.compile(r'(?<![^,;|\s])"(?:[^"]++|"")*+"')
 
 
-def read_delimited(content: bytes, options: Options, remarks: Remarks) -> tuple[pl.DataFrame, Layout]:
+def read_delimited(content: Content, options: Options, remarks: Remarks) -> tuple[pl.DataFrame, Layout]:
     """The rows from the first of the data on, and the layout."""
-    content = _as_utf8(content, options.encoding, remarks)
+    content = _as_lines(_decoded(content, options.encoding, remarks))
     lines = _first_lines(content, options.skip_rows or 0)
     declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
     if declared:
@@ -62,41 +64,53 @@ def read_delimited(content: bytes, options: Options, remarks: Remarks) -> tuple[
     return grid, layout
 
 
-def _as_utf8(content: bytes, encoding: str | None, remarks: Remarks) -> bytes:
-    """With no byte-order mark, and with line ends that Polars knows."""
-    if encoding is not None or not content.isascii():
-        was_found = False
-        if encoding is None:
-            import charset_normalizer
+def _decoded(content: Content, encoding: str | None, remarks: Remarks) -> Content:
+    """As UTF-8, with no byte-order mark."""
+    is_rest_ascii = np.frombuffer(content, np.uint8)[_START_BYTES:].max(initial=0) < 128
+    # Often only the names go beyond ASCII.
+    telling = content[: _START_BYTES if is_rest_ascii else None]
+    if encoding is None and telling.isascii():
+        return content
+    fitting = []
+    if encoding is None:
+        import charset_normalizer
 
-            # Its ranking is made for prose, and takes `T °C` in UTF-8 for Windows-1252. So the first that fits is used.
-            fitting = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
-            encoding = min((match.encoding for match in fitting), key=_ENCODINGS.index, default="utf_8")
-            was_found = bool(fitting)
-        try:
-            is_ready = was_found and encoding == "utf_8"
-            content = (content if is_ready else content.decode(encoding).encode()).removeprefix(codecs.BOM_UTF8)
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"It cannot be read as text ({error}). Give its encoding, or save it as UTF-8.") from None
-        remarks.notes.append(f"The encoding is {encoding.replace('_', '-')}.")
-    start = content[:65536]
+        # Its ranking is made for prose, and takes `T °C` in UTF-8 for Windows-1252. So the first that fits is used.
+        fitting = [
+            match.encoding for match in charset_normalizer.from_bytes(telling, cp_isolation=_ENCODINGS, threshold=10)
+        ]
+        encoding = min(fitting, key=_ENCODINGS.index, default="utf_8")
+    remarks.notes.append(f"The encoding is {encoding.replace('_', '-')}.")
+    if fitting and encoding == "utf_8" and not telling.startswith(codecs.BOM_UTF8):
+        return content
+    try:
+        return str(content, encoding).encode().removeprefix(codecs.BOM_UTF8)
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"It cannot be read as text ({error}). Give its encoding, or save it as UTF-8.") from None
+
+
+def _as_lines(content: Content) -> Content:
+    """With line ends that Polars knows, and nothing around the table."""
+    start = content[:_START_BYTES]
     if re.search(rb"[\0-\x08\x0e-\x19]", start):
         raise InputError("It is neither text, a workbook nor Parquet. Unpack it if it is packed, or give its encoding.")
     if re.match(rb"\s*(<[?!a-zA-Z]+[ >]|\[\s*[{\[]|\{\s*\")", start):
         raise InputError("It seems to be HTML, XML or JSON. Save the table as CSV, as a workbook or as Parquet.")
     if re.search(rb"\r[^\n]", start):
         content = re.sub(rb"\r*\n|\r", b"\n", content)
-    if content.startswith(b"```"):
+    if start.startswith(b"```"):
         content = re.sub(rb"(?m)^```\w*\s*?$", b"", content)
     # The end-of-file mark of DOS.
-    return content.removesuffix(b"\x1a")
+    return content[:-1] if content[-1:] == b"\x1a" else content
 
 
-def _lines(content: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+def _lines(content: Content) -> Iterator[str]:
+    file = open(content.path, "rb") if isinstance(content, Mapped) else io.BytesIO(content)  # noqa: SIM115
+    with io.TextIOWrapper(file, "utf-8", newline="") as lines:
+        yield from lines
 
 
-def _first_lines(content: bytes, skipped: int) -> list[str]:
+def _first_lines(content: Content, skipped: int) -> list[str]:
     """Enough to reach well past any title."""
     lines, counted = list[str](), 0
     for line in itertools.islice(_lines(content), skipped + MOST_TITLE_ROWS):

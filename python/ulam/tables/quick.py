@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ulam.tables.layout import Layout
-from ulam.tables.reading import Options, Rows
+from ulam.tables.reading import Content, Mapped, Options, Rows
 from ulam.tables.spelling import is_missing, is_number
 
 Schema: TypeAlias = dict[str, type[pl.DataType]]
@@ -23,28 +23,29 @@ _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE].*)?")
 
 
 def read_quickly(
-    content: bytes, skipped: int, delimiter: str, head: Rows, layout: Layout, options: Options
+    content: Content, skipped: int, delimiter: str, head: Rows, layout: Layout, options: Options
 ) -> pl.DataFrame | None:
     """With its numbers parsed if all are plain, or else as text. None if the rows are too irregular for either."""
     spaced, start = delimiter == " ", content[:65536]
     if not head or (not spaced and f'{delimiter} "'.encode() in start):
         return None
     if spaced and re.search(rb"\t|  |\n | \r?\n", content[-4096:]):
-        if b'"' in content:
+        if content.find(b'"') >= 0:
             return None
-        content = _squeezed(content)
+        content = _squeezed(bytes(content))
     length = len(layout.names or head[0])
     rows = [row for row in head + _later_rows(content, skipped + len(head), delimiter) if len(row) == length]
     samples = {str(column): {row[column] for row in rows} - {""} for column in layout.number_columns if column < length}
     as_text: Schema = {str(column): pl.String for column in range(length)}
-    read = functools.partial(pl.read_csv, content, has_header=False, separator=delimiter, skip_lines=skipped)
+    source = content.path if isinstance(content, Mapped) else content
+    read = functools.partial(pl.read_csv, source, glob=False, has_header=False, separator=delimiter, skip_lines=skipped)
 
     for _ in range(0 if options.text or any(map(is_number, options.missing)) else _ATTEMPTS):
         cells = set().union(*samples.values())
         marks = {cell for cell in cells if is_missing(cell, options.missing)}
         has_comma = options.decimal == "," or (not options.decimal and any(map(_DECIMAL_COMMA.fullmatch, cells)))
         # Polars reads 1.234 as it stands, even among decimal commas.
-        if has_comma and (delimiter == "," or (b"." in content and re.search(rb"\.\d\d\d(?!\d)", content))):
+        if has_comma and (delimiter == "," or (content.find(b".") >= 0 and re.search(rb"\.\d\d\d(?!\d)", content))):
             break
         schema = as_text | {name: _plain_type(sample - marks, has_comma) for name, sample in samples.items()}
         nulls: list[str] | dict[str, str] = sorted(marks)
@@ -75,7 +76,7 @@ def _is_plain(grid: pl.DataFrame, *, has_marks: bool, spaced: bool) -> bool:
     return not (has_marks and is_empty.any()) and not (spaced and (last.is_null() & ~is_empty).any())
 
 
-def _later_rows(content: bytes, lines_before: int, delimiter: str) -> Rows:
+def _later_rows(content: Content, lines_before: int, delimiter: str) -> Rows:
     """A few rows from all along the file, roughly split. They only guide the first attempt."""
     if len(content) < _PLACES_SAMPLED * (_BYTES_SAMPLED + 100 * lines_before):
         return []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -15,6 +16,15 @@ if TYPE_CHECKING:
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | IO[Any]
 Rows: TypeAlias = list[list[str]]
+
+
+class Mapped(mmap.mmap):
+    """A long file, left where it is. To copy it into memory would take half as long as to parse it."""
+
+    path: str
+
+
+Content: TypeAlias = bytes | Mapped
 
 MAX_COLUMNS = 20_000
 MAX_CELLS = 100_000_000
