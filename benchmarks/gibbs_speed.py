@@ -116,7 +116,7 @@ def beside_jags() -> None:
         seconds, post = timed(ours)
         modules = [False] if text is MIXTURE else [False, True]
         peer = max(jags(theirs, data, init, list(post.draws), draws, glm) for glm in modules)
-        checking = timed(lambda post=post: ulam.Posterior.from_draws(post.draws))[0]
+        checking = timed(lambda post=post: ulam._core.summarise_draws(post._values, 1))[0]
         bare, whole = (least_ess(post.draws) / spent for spent in (seconds - checking, seconds))
         print(f"  {title:34}{peer:9,.0f}{bare:10,.0f}{bare / peer:6.1f}{whole:10,.0f}{whole / peer:6.1f}", flush=True)
 
