@@ -34,7 +34,8 @@ pub fn sweep_system(survey: &Survey, births: &mut Births, system: &mut System, s
     for slot in 0..system.slots.len() {
         visit(survey, births, system, slot, sweep)?;
     }
-    update_noise(survey, system, sweep)
+    // The white noise is quick to mix, and with many instruments it would take most of the time.
+    update_noise(survey, system, (3.0 / survey.prior.stellar_start() as f64).max(0.25), sweep)
 }
 
 /// Moves between an empty slot and any orbit in it.
@@ -158,7 +159,8 @@ fn consider<'a>(
 }
 
 /// Draws the coefficients, and then each parameter of the noise by a slice that shrinks from its prior's whole range.
-pub fn update_noise(survey: &Survey, system: &mut System, sweep: &mut Sweep) -> Result<()> {
+/// Those of the white noise are drawn only with this chance.
+pub fn update_noise(survey: &Survey, system: &mut System, chance: f64, sweep: &mut Sweep) -> Result<()> {
     system.coefficients = system.background(survey, sweep.beta).draw_coefficients(sweep.random);
     let residuals = system.residuals(survey);
     let log_likelihood = |noise: &[f64]| Noise::new(survey, noise, 1.0).log_likelihood(&residuals);
@@ -168,6 +170,9 @@ pub fn update_noise(survey: &Survey, system: &mut System, sweep: &mut Sweep) -> 
     };
     system.log_likelihood = log_likelihood(&system.noise);
     for (index, range) in survey.prior.noise.iter().enumerate() {
+        if index < survey.prior.stellar_start() && uniform(sweep.random) > chance {
+            continue;
+        }
         let level = log_density(system) - exponential(sweep.random);
         let (start, mut lower, mut upper) = (system.noise[index], range.lower, range.upper);
         loop {

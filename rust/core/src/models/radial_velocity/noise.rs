@@ -4,8 +4,6 @@
 //! exp(-τ/ℓ) (a² cos(2πτ/P) + b² cos(4πτ/P)). Below the diagonal their sum has rank five, and so has its Cholesky
 //! factor (Foreman-Mackey, Agol, Ambikasaran and Angus 2017).
 
-use nalgebra::{Matrix4, Vector4};
-
 use super::kepler::angle;
 use super::survey::Survey;
 use crate::math::Isa;
@@ -34,12 +32,42 @@ struct Repeat {
 
 /// One step of a Kalman filter, whose state is four amplitudes of the star and the error of the night.
 struct Row {
-    reading: Vector4<f64>,
-    gain: Vector4<f64>,
+    reading: Four,
+    gain: Four,
     /// Since the row before.
     decay: f64,
     night_gain: f64,
     night_kept: f64,
+}
+
+/// A vector whose arithmetic is always inlined, so that it stays in one register.
+#[derive(Clone, Copy)]
+struct Four([f64; 4]);
+
+impl Four {
+    const ZERO: Self = Self([0.0; 4]);
+
+    #[inline(always)]
+    fn with(self, Self(b): Self, combine: impl Fn(f64, f64) -> f64) -> Self {
+        let a = self.0;
+        Self([combine(a[0], b[0]), combine(a[1], b[1]), combine(a[2], b[2]), combine(a[3], b[3])])
+    }
+
+    #[inline(always)]
+    fn times(self, factor: f64) -> Self {
+        self.with(self, |a, _| a * factor)
+    }
+
+    #[inline(always)]
+    fn plus(self, factor: f64, other: Self) -> Self {
+        self.with(other, |a, b| a + factor * b)
+    }
+
+    #[inline(always)]
+    fn dot(self, other: Self) -> f64 {
+        let [a, b, c, d] = self.with(other, |a, b| a * b).0;
+        (a + c) + (b + d)
+    }
 }
 
 impl Noise {
@@ -57,14 +85,22 @@ impl Noise {
             Ok(stellar) => (vec![], factor_with_star(survey, stellar, shared, &mut weights)),
             Err(_) => (factor_nights(survey, shared, &mut weights), vec![]),
         };
-        let mut logs = vec![0.0; weights.len()];
+
         let log_determinant = Isa::active().run(
             #[inline(always)]
             |math| {
-                for (weight, log) in weights.iter_mut().zip(&mut logs) {
-                    (*weight, *log) = ((beta / *weight).sqrt(), math.ln(*weight));
+                let mut sums = [0.0; 16];
+                let (groups, rest) = weights.as_chunks_mut::<16>();
+                for group in groups {
+                    for (lane, sum) in sums.iter_mut().enumerate() {
+                        *sum += math.ln(group[lane]);
+                    }
                 }
-                beta * logs.iter().sum::<f64>()
+                let sum = sums.into_iter().chain(rest.iter().map(|variance| variance.ln())).sum::<f64>();
+                for weight in &mut weights {
+                    *weight = (beta / *weight).sqrt();
+                }
+                beta * sum
             },
         );
         Self { weights, repeats, rows, log_determinant }
@@ -83,18 +119,20 @@ impl Noise {
         Isa::active().run(
             #[inline(always)]
             |math| {
-                let (mut stars, mut nights) = ([Vector4::zeros(); N], [0.0; N]);
+                let (mut stars, mut nights) = ([Four::ZERO; N], [0.0; N]);
                 for &Repeat { row, gain, kept } in &self.repeats {
-                    for (column, night) in columns.iter_mut().zip(&mut nights) {
+                    for (place, column) in columns.iter_mut().enumerate() {
+                        let night = &mut nights[place];
                         *night = math.mul_add(kept, *night, gain * column[row - 1]);
                         column[row] -= *night;
                     }
                 }
                 for (index, row) in self.rows.iter().enumerate() {
-                    for ((column, star), night) in columns.iter_mut().zip(&mut stars).zip(&mut nights) {
+                    for (place, column) in columns.iter_mut().enumerate() {
+                        let (star, night) = (&mut stars[place], &mut nights[place]);
                         *night *= row.night_kept;
-                        let surprise = (column[index] - *night) - (row.reading * row.decay).dot(star);
-                        *star = *star * row.decay + row.gain * surprise;
+                        let surprise = (column[index] - *night) - row.reading.times(row.decay).dot(*star);
+                        *star = star.times(row.decay).plus(surprise, row.gain);
                         *night += row.night_gain * surprise;
                         column[index] = surprise;
                     }
@@ -109,15 +147,15 @@ impl Noise {
     /// The transpose of `whiten`. The two in turn multiply by the inverse of the covariance.
     pub fn weigh(&self, whitened: &[f64]) -> Vec<f64> {
         let mut column: Vec<f64> = whitened.iter().zip(&self.weights).map(|(value, weight)| value * weight).collect();
-        let (mut star, mut night) = (Vector4::zeros(), 0.0);
+        let (mut star, mut night) = (Four::ZERO, 0.0);
         for &Repeat { row, gain, kept } in self.repeats.iter().rev() {
             night += column[row];
             column[row - 1] -= gain * night;
             night *= kept;
         }
         for (value, row) in column.iter_mut().zip(&self.rows).rev() {
-            *value -= row.gain.dot(&star) + row.night_gain * night;
-            (star, night) = ((star + row.reading * *value) * row.decay, (night + *value) * row.night_kept);
+            *value -= row.gain.dot(star) + row.night_gain * night;
+            (star, night) = (star.plus(*value, row.reading).times(row.decay), (night + *value) * row.night_kept);
         }
         column
     }
@@ -151,7 +189,7 @@ fn factor_with_star(
     shared: impl Fn(usize) -> f64,
     variances: &mut [f64],
 ) -> Vec<Row> {
-    let powers = Vector4::new(amplitude, amplitude, harmonic, harmonic).map(|value| value * value);
+    let powers = Four([amplitude, amplitude, harmonic, harmonic].map(|value| value * value));
     let (times, frequency, rate) = (&survey.times, 1.0 / period, 1.0 / (coherence * period));
     let [mut sines, mut cosines, mut decays, mut kept] = [(); 4].map(|()| vec![0.0; times.len()]);
     survey.repeats.iter().for_each(|&row| kept[row] = 1.0);
@@ -167,19 +205,25 @@ fn factor_with_star(
                 // The floor keeps products of decays clear of subnormal numbers, which are slow.
                 *decay = math.exp(((earlier - later) * rate).max(-50.0));
             }
-            // The covariance of the state that earlier rows explain.
-            let (mut star, mut mixed, mut night) = (Matrix4::zeros(), Vector4::zeros(), 0.0);
+            // The covariance of the state that earlier rows explain, a column at a time.
+            let (mut star, mut mixed, mut night) = ([Four::ZERO; 4], Four::ZERO, 0.0);
             for (row, variance) in variances.iter_mut().enumerate() {
                 let (sin, cos, decay, night_kept) = (sines[row], cosines[row], decays[row], kept[row]);
-                let waves = Vector4::new(cos, sin, cos * cos - sin * sin, 2.0 * sin * cos);
-                let (reading, shared) = (waves.component_mul(&powers), shared(row));
-                (star, mixed, night) = (star * (decay * decay), mixed * (decay * night_kept), night * night_kept);
-                let (news, night_news) = (waves - star * reading - mixed, shared - mixed.dot(&reading) - night);
-                *variance += (reading.dot(&news) + night_news).max(0.0) - shared;
+                let waves = Four([cos, sin, cos * cos - sin * sin, 2.0 * sin * cos]);
+                let (reading, shared) = (waves.with(powers, |wave, power| wave * power), shared(row));
+                (mixed, night) = (mixed.times(decay * night_kept), night * night_kept);
+                let (mut news, night_news) = (waves.plus(-1.0, mixed), shared - mixed.dot(reading) - night);
+                for (place, column) in star.iter_mut().enumerate() {
+                    *column = column.times(decay * decay);
+                    news = news.plus(-reading.0[place], *column);
+                }
+                *variance += (reading.dot(news) + night_news).max(0.0) - shared;
                 let precision = 1.0 / *variance;
-                let (gain, night_gain) = (news * precision, night_news * precision);
-                star += gain * news.transpose();
-                (mixed, night) = (mixed + gain * night_news, night + night_gain * night_news);
+                let (gain, night_gain) = (news.times(precision), night_news * precision);
+                for (place, column) in star.iter_mut().enumerate() {
+                    *column = column.plus(news.0[place], gain);
+                }
+                (mixed, night) = (mixed.plus(night_news, gain), night + night_gain * night_news);
                 rows.push(Row { reading, gain, decay, night_gain, night_kept });
             }
         },

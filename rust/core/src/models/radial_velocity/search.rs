@@ -58,7 +58,7 @@ impl Search<'_> {
             system.noise.truncate(survey.prior.noise.len());
             system.noise.extend(survey.prior.noise[system.noise.len()..].iter().map(|range| range.lower));
             for _ in 0..SWEEPS_TO_SETTLE * if survey.prior.has_stellar_noise() { 4 } else { 1 } {
-                update_noise(survey, &mut system, sweep)?;
+                update_noise(survey, &mut system, 1.0, sweep)?;
             }
             let mut has_tried_one_more = false;
             for slot in 0..system.slots.len() {
@@ -68,7 +68,7 @@ impl Search<'_> {
                 }
                 let before = system.planets().count();
                 self.refill(survey, &mut system, slot, pass == 0 && slot == 0 && attempt > 0, sweep)?;
-                update_noise(survey, &mut system, sweep)?;
+                update_noise(survey, &mut system, 1.0, sweep)?;
                 for _ in 0..SWEEPS_TO_SETTLE {
                     sweep_system(survey, &mut nearby, &mut system, sweep)?;
                 }
