@@ -81,3 +81,10 @@ build/installed: $(SOURCES) build/group-build
 	touch $@
 
 .PRECIOUS: build/group-%
+
+.PHONY: planets-benchmarks
+planets-benchmarks: build/installed
+	$(BIN)/pip install --quiet kima
+	PYTHONPATH=tests $(BIN)/python benchmarks/radial_velocity_speed.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/radial_velocity_speed.py kima
+	PYTHONPATH=tests $(BIN)/python benchmarks/radial_velocity_recovery.py

@@ -15,7 +15,7 @@ import numpy as np
 from planets import DATA, observe
 
 PUBLISHED = {"b": 1198.5, "c": 75.8}
-KIMA_STEPS = 12_000
+KIMA_STEPS = 6000
 
 
 def hd164922() -> np.ndarray:
@@ -66,7 +66,9 @@ def time_kima() -> None:
 
     table = hd164922()
     parts = [table[table["instrument"] == name] for name in "ajk"]
-    data = kima.RVData(*([part[name].tolist() for part in parts] for name in ("time", "rv", "rv_err")), instruments=list("ajk"))
+    data = kima.RVData(
+        *([part[name].tolist() for part in parts] for name in ("time", "rv", "rv_err")), instruments=list("ajk")
+    )
     model = kima.RVmodel(fix=False, npmax=4, data=data)
     model.conditional.Pprior = kima.distributions.LogUniform(1.1, 28_000)
     model.conditional.Kprior = kima.distributions.LogUniform(1, 60)

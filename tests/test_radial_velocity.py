@@ -96,6 +96,7 @@ def test_the_odds_of_a_marginal_planet_are_those_of_plain_monte_carlo():
 
 def test_two_planets_and_their_instruments_are_recovered(two_planets):
     assert two_planets.reliable and two_planets.most_probable_k == 2
+    assert not any("rests on" in warning or "close to" in warning for warning in two_planets.warnings)
     assert two_planets.model.instruments == ["new", "old"]
     for planet in TWO:
         assert_found(two_planets, planet)
@@ -147,6 +148,30 @@ def test_awkward_planets_are_found(count, days, planet):
     posterior = ulam.sample(radial_velocity(*observe(rng, nights(rng, count, days), [planet]), max_planets=2), seed=1)
     assert posterior.reliable and posterior.most_probable_k == 1
     assert_found(posterior, planet)
+
+
+@pytest.mark.parametrize(
+    ("count", "planets"),
+    [
+        pytest.param(20, [(8.3, 60, 0.2, 1, 0), (147, 50, 0.3, 2, 5)], id="neither stands out alone"),
+        pytest.param(80, [(30.1, 20, 0.05, 1, 0), (60.2, 60, 0.05, 2, 5)], id="in resonance"),
+    ],
+)
+def test_awkward_pairs_are_found(count, planets):
+    rng = np.random.default_rng(3)
+    posterior = ulam.sample(radial_velocity(*observe(rng, nights(rng, count, 900), planets), max_planets=2), seed=1)
+    assert posterior.reliable
+    for planet in planets:
+        assert_found(posterior, planet)
+
+
+@short_run
+def test_a_stray_row_and_a_yearly_signal_are_pointed_out():
+    rng = np.random.default_rng(10)
+    time, rv, errors = observe(rng, nights(rng, 80, 1500), [(365.25, 10, 0, 0, 0)])
+    rv[20] += 60
+    warnings = " ".join(ulam.sample(radial_velocity(time, rv, errors, max_planets=2), draws=200, seed=1).warnings)
+    assert "rests on row 20 alone" in warnings and "close to a year" in warnings
 
 
 def test_aliases_that_fit_equally_get_the_odds_of_their_priors():
@@ -214,6 +239,7 @@ def changed(row, value):
     [
         ({"time": [1, 2, 3], "rv": [1, 2, 3], "rv_err": 1}, "time has 3 rows, and this model needs 6"),
         ({"time": [5.0] * 8}, "time has 1 different value,"),
+        ({"time": changed(0, 2_455_000.3)}, "time jumps from 8 to 2455000.3"),
         ({"rv_err": changed(2, 0)}, "rv_err must be positive, but is 0 in row 2"),
         ({"rv_err": changed(7, -1.5)}, "rv_err must be positive, but is -1.5 in row 7"),
         ({"rv_err": changed(3, 1e-30)}, "rv_err .* in row 3"),

@@ -1,6 +1,6 @@
 """An unknown number of planets in a star's radial velocities."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,14 @@ from ulam.models.radial_velocity_cadence import length_of_day, repeated_rows
 from ulam.models.radial_velocity_posterior import ELEMENTS, STELLAR_NOISE, PlanetPosterior
 from ulam.models.radial_velocity_priors import Floats, choose_priors
 from ulam.options import one_of, whole_number
-from ulam.sampling.native import Plots
+from ulam.sampling.native import NativeSource, Plots
 
 LEAST_ROWS = 6
 MOST_PLANETS = 20
 MOST_INSTRUMENTS = 40
 FINEST = 1e-9
+# A chain searches again, up to the second number of times, if another found this much more log posterior mass.
+FAR_BEHIND, MOST_RETRIES = 10, 8
 
 
 def radial_velocity(
@@ -90,7 +92,8 @@ class RadialVelocity(JumpModel):
         # Ties are broken by every column, so that the order of the rows cannot change the draws.
         self._order = np.lexsort(rows[::-1])
         time, *_, instrument = self._sorted_rows()
-        day = length_of_day(time, instrument)
+        self.day = day = length_of_day(time, instrument)
+        """In the unit of the times, if they show it."""
         self._repeats = repeated_rows(time, instrument, day if nightly else None)
         self.priors = choose_priors(*self._sorted_rows(), day=day, has_repeats=bool(self._repeats), **options)
         shapes: dict[str, tuple[int, ...]] = dict.fromkeys(ELEMENTS, ())
@@ -103,6 +106,9 @@ class RadialVelocity(JumpModel):
 
     def jump_chain(self, index: int, settings: _core.JumpSettings, seed: int) -> _core.Chain:
         return self._native().chain(settings)
+
+    def source(self, method: object, *, chains: int, warmup: int | None, init: Any, seed: int) -> NativeSource:
+        return _Searches(self.with_method(method), self._starts(init, chains), warmup, seed)
 
     def plots(self) -> Plots:
         from ulam.models import radial_velocity_plots as plots
@@ -155,6 +161,18 @@ class RadialVelocity(JumpModel):
         return _core.RadialVelocity(
             time.tolist(), rv.tolist(), rv_err.tolist(), instrument.tolist(), self._repeats, self.priors
         )
+
+
+class _Searches(NativeSource):
+    def review_warm_up(self, run: _core.Run, warm_up: Callable[[], None]) -> None:
+        """A new chain is told nothing of the others, so it has to find their system for itself."""
+        for _ in range(MOST_RETRIES):
+            masses = np.array([report["best_found"][0] for report in run.reports()])
+            if not (behind := np.flatnonzero(masses < masses.max() - FAR_BEHIND)).size:
+                return
+            for index in map(int, behind):
+                run.replace(index, self.model.chain(index, warmup=self._warmup, init=None, seed=self._seed))
+            warm_up()
 
 
 def _instruments(labels: Any) -> tuple[list[Any], NDArray[np.intp]]:

@@ -52,10 +52,13 @@ def fit(posterior: "PlanetPosterior") -> Any:
     # A curve of more cycles than the grid can follow would show false beats.
     if shortest > 8 * np.ptp(span) / TIME_GRID:
         grid = np.linspace(*span, TIME_GRID)
-        curves = [model.planet_curves(draw, grid).sum(axis=0) + model.trend_curve(draw, grid) for draw in parts.draws]
-        velocities = band(grid, np.array(curves), x_axis("x", None, span), y) + velocities
+        both = np.append(model.time, grid)
+        curves = [model.planet_curves(draw, both).sum(axis=0) + model.trend_curve(draw, both) for draw in parts.draws]
+        velocities = band(grid, _levelled(curves, len(model.time))[1], x_axis("x", None, span), y) + velocities
     title = "less stellar noise too" if model.priors.stellar_noise else "residual"
-    residuals = _points(model, model.time, parts.residuals, parts.errors, x_axis("x", "time", span), y.title(title))
+    residuals = _points(
+        model, model.time, parts.residuals, parts.errors, x_axis("x", "time", span), y.title(title).axis(tickCount=5)
+    )
     panels = [
         velocities.properties(width=WIDTH + 250, height=170),
         residuals.properties(width=WIDTH + 250, height=80),
@@ -65,7 +68,7 @@ def fit(posterior: "PlanetPosterior") -> Any:
 
 
 def periods(posterior: "PlanetPosterior") -> Any:
-    """The probability of a planet in each narrow band of periods."""
+    """The probability of a planet in each narrow band of periods, with a dot for the whole of each peak."""
     signals, limits = posterior.signals(0.1), posterior.model.priors.period
     edges, drawn = np.geomspace(limits[0], limits[1], PERIOD_BINS + 1), posterior.draws["period"].copy()
     # A peak that straddles two bins would look half as probable as it is.
@@ -82,8 +85,10 @@ def periods(posterior: "PlanetPosterior") -> Any:
     bars = alt.Chart(pl.DataFrame({"x": edges[:-1], "end": edges[1:], "y": shares})).mark_rect(color=BLUE)
     marks = [(signal.estimate("period")[0], signal.probability) for signal in signals]
     labels = alt.Chart(pl.DataFrame(marks, schema={"x": pl.Float64, "y": pl.Float64}, orient="row"))
-    labels = labels.mark_text(dy=-7, fontSize=10).encode(x=x, y=y, text=alt.Text("x:Q", format=".4~g"))
-    chart = bars.encode(x=x, x2="end:Q", y=y, y2=alt.datum(0)) + labels
+    totals = labels.encode(x=x, y=y)
+    names = totals.mark_text(dy=-9, fontSize=10).encode(text=alt.Text("x:Q", format=".4~g"))
+    stems = totals.mark_rule(color=BLUE, strokeDash=[2, 2]) + totals.mark_circle(color=BLUE, opacity=1)
+    chart = bars.encode(x=x, x2="end:Q", y=y, y2=alt.datum(0)) + stems + names
     return beside_probabilities(chart.properties(width=WIDTH, height=200), posterior)
 
 
@@ -102,8 +107,8 @@ def _orbit(posterior: "PlanetPosterior", signal: Signal) -> Any:
     planets = np.column_stack([signal.elements[name][chosen] for name in ELEMENTS]).tolist()
     (period, _), (zero, _) = signal.estimate("period"), signal.estimate("conjunction_time")
     grid = np.linspace(-0.5, 0.5, 301)
-    curves = np.array([_core.RadialVelocity.keplerian(zero + period * grid, planet) for planet in planets])
-    own = np.mean([_core.RadialVelocity.keplerian(model.time, planet) for planet in planets], axis=0)
+    both = np.append(model.time, zero + period * grid)
+    own, curves = _levelled([_core.RadialVelocity.keplerian(both, planet) for planet in planets], len(model.time))
     x, y = x_axis("x", "phase from conjunction", (-0.5, 0.5)), alt.Y("y:Q", title="velocity")
     points = _points(model, ((model.time - zero) / period + 0.5) % 1 - 0.5, parts.residuals + own, parts.errors, x, y)
     title = ",  ".join(
@@ -112,6 +117,12 @@ def _orbit(posterior: "PlanetPosterior", signal: Signal) -> Any:
     return (points + band(grid, curves, x, y)).properties(
         width=355, height=160, title=alt.Title(title, fontSize=11, fontWeight="normal")
     )
+
+
+def _levelled(curves: list[Floats], rows: int) -> tuple[Floats, Floats]:
+    """The mean curve at the data, and each curve after them without the shift that its offsets take up."""
+    at_data, after = np.hsplit(np.array(curves), [rows])
+    return at_data.mean(axis=0), after - at_data.mean(axis=1, keepdims=True) + at_data.mean()
 
 
 def _parts(posterior: "PlanetPosterior") -> Parts:

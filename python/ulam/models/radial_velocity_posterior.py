@@ -1,6 +1,7 @@
 """The posterior of `radial_velocity`, whose planets are told apart by their periods and not by their places."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -22,6 +23,8 @@ ELEMENTS = ("period", "semi_amplitude", "eccentricity", "omega", "periastron_tim
 STELLAR_NOISE = ("gp_amplitude", "gp_period", "gp_coherence", "gp_harmonic")
 DESCRIBED = (*ELEMENTS, "conjunction_time")
 LEAST_PROBABILITY = 0.05
+# The draws that are searched for planets that rest on one row.
+CHECKED = 40
 # The quantiles that are one standard deviation either side of a normal's median.
 QUANTILES = (0.158655, 0.5, 0.841345)
 
@@ -45,6 +48,12 @@ class Signal:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class PlanetPosterior(JumpPosterior):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self._values.shape[1] >= 4:
+            self.warnings[:0] = self._lone_rows()
+            self.warnings += self._calendar_periods()
+
     def planets(self, *, least_probability: float = LEAST_PROBABILITY) -> "polars.DataFrame":
         """A row for each period at which there may be a planet, the most probable first.
 
@@ -77,9 +86,13 @@ class PlanetPosterior(JumpPosterior):
             first = int(np.argmax(ends - np.arange(len(pool))))
             if ends[first] - first < least_probability * self.draws["k"].size:
                 break
-            distances = np.nan_to_num(np.abs(cycles - pool[(first + ends[first]) // 2]), nan=np.inf)
             # The window is widened around its middle, to take in the tails of a broad peak.
-            places = np.where(distances.min(axis=-1) <= 0.75, distances.argmin(axis=-1), -1)
+            is_near = (
+                np.abs(cycles - np.clip(pool[(first + ends[first]) // 2], pool[first] + 0.25, pool[first] + 0.75))
+                <= 0.75
+            )
+            strongest = np.where(is_near, self.draws["semi_amplitude"], -1).argmax(axis=-1)
+            places = np.where(is_near.any(axis=-1), strongest, -1)
             cycles[places[..., None] == np.arange(cycles.shape[-1])] = np.nan
             found.append(self._signal(places))
         likely = (signal for signal in found if signal.probability >= least_probability)
@@ -105,6 +118,33 @@ class PlanetPosterior(JumpPosterior):
     @cached_property
     def _likely_signals(self) -> list[Signal]:
         return self.signals(LEAST_PROBABILITY)
+
+    def _lone_rows(self) -> list[str]:
+        """An eccentric orbit can put its periastron on one stray point."""
+        model, (chains, count) = self.model, self.draws["k"].shape
+        weights = 1 / (model.rv_err**2 + np.median(self.draws["jitter"], axis=(0, 1))[model.instrument] ** 2)
+        rows: Counter[int] = Counter()
+        for place in np.linspace(0, chains * count - 1, CHECKED).astype(int):
+            draw = {name: values[divmod(place, count)] for name, values in self.draws.items()}
+            curves = model.planet_curves(draw, model.time)
+            powers = weights * (curves - np.median(curves, axis=1, keepdims=True)) ** 2
+            rows.update({int(power.argmax()) for power in powers if power.max() > 0.7 * power.sum()})
+        return [
+            f"A planet rests on row {row} alone (counting from 0), where rv is {model.rv[row]:.10g}. If that is an "
+            "outlier, drop it and run again."
+            for row, draws in rows.items()
+            if draws > 0.3 * CHECKED
+        ]
+
+    def _calendar_periods(self) -> list[str]:
+        day, span = self.model.day, np.ptp(self.model.time)
+        periods = [signal.estimate("period")[0] for signal in self._likely_signals if signal.probability > 0.3]
+        return [
+            f"The period {period:.5g} is close to {name}, so it may come from the instrument or the Earth's motion."
+            for period in (periods if day else ())
+            for name, length in (("a day", day), ("half a year", 182.625 * day), ("a year", 365.25 * day))
+            if abs(1 / period - 1 / length) < min(1 / span, 0.05 / length)
+        ]
 
     def _signal(self, places: NDArray[np.intp]) -> Signal:
         has_it = places >= 0

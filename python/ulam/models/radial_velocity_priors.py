@@ -21,8 +21,8 @@ Range: TypeAlias = tuple[float, float, float]
 CYCLES_PER_ROW, CYCLES, LEAST_CYCLES_PER_ROW = 100, 20_000, 4
 MOST_CYCLES = 2_000_000
 LONGEST_IN_SPANS = 4
-# In days. Nearer in, a planet would be torn apart; and up to the second, nearly all signals are daily aliases.
-SHORTEST, RARE = 0.2, 1.1
+# In days: the bounds of the shortest period, and the period below which nearly all signals are daily aliases.
+SHORTEST, RARE = (0.2, 0.5), 1.1
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,15 @@ def choose_priors(
 def _default_periods(time: Floats, day: float | None) -> tuple[float, float]:
     span, rows = float(time[-1] - time[0]), len(time)
     shortest = span / min(CYCLES_PER_ROW * rows, max(CYCLES, LEAST_CYCLES_PER_ROW * rows))
-    shortest = shortest if day is None else max(shortest, SHORTEST * day)
+    shortest = shortest if day is None else float(np.clip(shortest, SHORTEST[0] * day, SHORTEST[1] * day))
+    row = int(np.argmax(np.diff(time)))
+    covered = span - (time[row + 1] - time[row])
+    if covered < span / 100 and (shortest > covered / 100 if day is None else span / shortest > MOST_CYCLES / 10):
+        raise InputError(
+            f"time jumps from {time[row]:.10g} to {time[row + 1]:.10g}, which is over 99% of its range. Are all the "
+            "times counted from the same zero? If so, give period_range=."
+        )
+    shortest = max(shortest, span / MOST_CYCLES)
     spacing = common_spacing(time, shortest)
     return shortest if spacing is None else 2 * spacing, LONGEST_IN_SPANS * span
 

@@ -2,6 +2,7 @@
 
 use nalgebra::{Cholesky, DMatrix, DVector, SMatrix, SVector};
 
+use super::kepler::Orbit;
 use super::noise::Noise;
 use super::state::System;
 use super::survey::Survey;
@@ -15,6 +16,7 @@ pub struct Background<'a> {
     pub survey: &'a Survey,
     pub noise: Noise,
     pub scale_chances: Vec<f64>,
+    frequencies: Vec<f64>,
     /// Whitened, and scaled so that each coefficient has a standard normal prior.
     columns: Vec<Vec<f64>>,
     /// The lower Cholesky factor of the precision of the coefficients.
@@ -62,7 +64,13 @@ impl<'a> Background<'a> {
         let log_volume: f64 = (0..count).map(|row| root[(row, row)].ln()).sum();
         let log_evidence =
             -0.5 * (chi_square + noise.log_determinant) - log_volume + system.log_prior_of_sizes(&scale_chances);
-        Self { survey, noise, scale_chances, columns, root, means, residuals, chi_square, log_evidence }
+        let frequencies = system.planets().map(|planet| planet.orbit.frequency()).collect();
+        Self { survey, noise, scale_chances, frequencies, columns, root, means, residuals, chi_square, log_evidence }
+    }
+
+    pub fn allows(&self, orbit: Orbit) -> bool {
+        let is_apart = |taken: &f64| self.survey.tells_apart(*taken, orbit.frequency());
+        self.survey.prior.allows(orbit) && self.frequencies.iter().all(is_apart)
     }
 
     /// In units of their priors: those of the baseline, and then two for each planet.

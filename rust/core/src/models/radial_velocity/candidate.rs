@@ -39,7 +39,7 @@ impl<'a> Candidate<'a> {
     /// None outside the prior.
     pub fn new(background: &'a Background, orbit: Orbit) -> Option<Self> {
         let survey = background.survey;
-        survey.prior.allows(orbit).then(|| Self::with_curves(background, orbit, orbit.curves(&survey.times).into()))
+        background.allows(orbit).then(|| Self::with_curves(background, orbit, orbit.curves(&survey.times).into()))
     }
 
     pub fn of_planet(background: &'a Background, planet: &Planet) -> Self {
@@ -68,6 +68,14 @@ impl<'a> Candidate<'a> {
         self.gain + self.background.survey.prior.log_density(self.orbit)
     }
 
+    /// The fall in the chi-square, and the amplitudes' covariance, at the likeliest scale.
+    pub fn fit(&self) -> (f64, Matrix2<f64>) {
+        let likeliest = (0..self.by_scale.len()).max_by(|&a, &b| self.by_scale[a].total_cmp(&self.by_scale[b]));
+        let scale = self.background.survey.prior.amplitudes[likeliest.unwrap_or(0)];
+        let (covariance, _) = amplitude_covariance(&self.products, scale);
+        (self.projection.pull.dot(&(covariance * self.projection.pull)), covariance)
+    }
+
     /// Draws the scale of the amplitude.
     pub fn into_planet(self, random: &mut Stream) -> Planet {
         Planet { orbit: self.orbit, size: categorical(random, &self.by_scale), curves: self.curves }
@@ -76,9 +84,7 @@ impl<'a> Candidate<'a> {
     pub fn slope(&self) -> &Slope {
         self.slope.get_or_init(|| {
             let survey = self.background.survey;
-            let likeliest =
-                (0..self.by_scale.len()).max_by(|&a, &b| self.by_scale[a].total_cmp(&self.by_scale[b])).unwrap_or(0);
-            let (covariance, _) = amplitude_covariance(&self.products, survey.prior.amplitudes[likeliest]);
+            let (_, covariance) = self.fit();
             let amplitudes = covariance * self.projection.pull;
             let slopes = self.background.project(self.orbit.slopes(&survey.times, &self.curves, amplitudes.into()));
             let mixed = slopes.products(&self.projection);

@@ -24,6 +24,7 @@ use self::kepler::Orbit;
 use self::noise::Noise;
 use self::state::System;
 use crate::Result;
+use crate::mcmc::Report;
 use crate::mcmc::jump::{JumpModel, Sweep};
 use crate::random::Stream;
 
@@ -38,8 +39,8 @@ pub struct RadialVelocity {
 
 impl JumpModel for RadialVelocity {
     type State = System;
-    /// None until the first sweep has made the search.
-    type Tuning = Option<Births>;
+    /// What the search returns. The first sweep makes it.
+    type Tuning = Option<(Births, f64)>;
     type Scratch<'a> = ();
 
     const MOVES: &'static [&'static str] = moves::MOVES;
@@ -50,12 +51,16 @@ impl JumpModel for RadialVelocity {
         Ok(System::empty(&self.survey))
     }
 
-    fn sweep(&self, system: &mut System, births: &mut Option<Births>, (): &mut (), sweep: &mut Sweep) -> Result<()> {
-        let births = match births {
-            Some(births) => births,
-            None => births.insert(search::search(&self.survey, system, sweep)?),
+    fn sweep(&self, system: &mut System, found: &mut Self::Tuning, (): &mut (), sweep: &mut Sweep) -> Result<()> {
+        let (births, _) = match found {
+            Some(found) => found,
+            None => found.insert(search::search(&self.survey, system, sweep)?),
         };
         moves::sweep_system(&self.survey, births, system, sweep)
+    }
+
+    fn report(&self, found: &Self::Tuning) -> Report {
+        vec![("best_found", vec![found.as_ref().map_or(f64::NAN, |(_, log_mass)| *log_mass)])]
     }
 
     fn count(&self, system: &System) -> usize {

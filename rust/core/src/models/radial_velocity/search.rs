@@ -17,9 +17,10 @@ use crate::Result;
 use crate::mcmc::jump::Sweep;
 use crate::models::variates::{categorical_from_logs, uniform};
 
-/// For each unit of effort: the systems that are built, the peaks of a periodogram that are tried with a circular
-/// orbit, and the best of those that are climbed.
-const ATTEMPTS: usize = 3;
+/// The systems that are built: this number over the rows, but within these bounds.
+const ATTEMPTS: (usize, usize, usize) = (600, 3, 24);
+/// For each unit of effort: the peaks of a periodogram that are tried with a circular orbit, and the best of those
+/// that are climbed.
 const PEAKS: usize = 40;
 const CLIMBED: usize = 5;
 /// Eccentric orbits tried at a frequency, before the best is climbed.
@@ -34,15 +35,18 @@ struct Search<'a> {
     effort: usize,
 }
 
-pub fn search(survey: &Survey, start: &mut System, sweep: &mut Sweep) -> Result<Births> {
+/// Also returns a rough log of the posterior mass around the best system that it found.
+pub fn search(survey: &Survey, start: &mut System, sweep: &mut Sweep) -> Result<(Births, f64)> {
     let periodogram = Periodogram::new(survey);
     let (sightings, effort) = (Sightings::new(periodogram.grid), (200 / survey.times.len()).clamp(1, 3));
     let mut search = Search { survey, periodogram, sightings, effort };
-    let attempts = (0..ATTEMPTS * effort).map(|attempt| search.build(attempt, sweep));
+    let attempts = (0..(ATTEMPTS.0 / survey.times.len()).clamp(ATTEMPTS.1, ATTEMPTS.2))
+        .map(|attempt| search.build(attempt, sweep));
     let (mut systems, mut scores): (Vec<_>, Vec<_>) = attempts.collect::<Result<_>>()?;
+    let best = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     // By chance, so that chains start apart where rival systems are about as good.
     *start = systems.swap_remove(categorical_from_logs(sweep.random, &mut scores));
-    Ok(search.sightings.freeze())
+    Ok((search.sightings.freeze(), best))
 }
 
 impl Search<'_> {
@@ -60,6 +64,8 @@ impl Search<'_> {
             for _ in 0..SWEEPS_TO_SETTLE * if survey.prior.has_stellar_noise() { 4 } else { 1 } {
                 update_noise(survey, &mut system, 1.0, sweep)?;
             }
+            // In few data no planet stands out until the others are fitted too, so the first must not die at once.
+            let sheltered = if pass == 0 && attempt > 0 { (1 + attempt % 2).min(system.slots.len() - 1) } else { 0 };
             let mut has_tried_one_more = false;
             for slot in 0..system.slots.len() {
                 let was_empty = system.slots[slot].is_none();
@@ -67,8 +73,18 @@ impl Search<'_> {
                     continue;
                 }
                 let before = system.planets().count();
-                self.refill(survey, &mut system, slot, pass == 0 && slot == 0 && attempt > 0, sweep)?;
+                self.refill(
+                    survey,
+                    &mut system,
+                    slot,
+                    (slot < sheltered).then_some(if slot == 0 { attempt / 2 } else { 0 }),
+                    sweep,
+                )?;
                 update_noise(survey, &mut system, 1.0, sweep)?;
+                if slot < sheltered {
+                    continue;
+                }
+                polish(survey, &mut system, sweep)?;
                 for _ in 0..SWEEPS_TO_SETTLE {
                     sweep_system(survey, &mut nearby, &mut system, sweep)?;
                 }
@@ -83,13 +99,13 @@ impl Search<'_> {
         Ok((system, score))
     }
 
-    /// Puts in the slot the best orbit that can be found, or if `is_whimsical` any good one.
+    /// Puts in the slot the best orbit that can be found, or else the circular one of this rank.
     fn refill(
         &mut self,
         survey: &Survey,
         system: &mut System,
         slot: usize,
-        is_whimsical: bool,
+        rank: Option<usize>,
         sweep: &mut Sweep,
     ) -> Result<()> {
         let old = system.slots[slot].take();
@@ -103,6 +119,7 @@ impl Search<'_> {
             circular.extend(Candidate::new(&background, Orbit::new(self.periodogram.grid.centre(cell), 1e-3, 0.0)));
         }
         circular.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
+        let forced = rank.and_then(|rank| Candidate::new(&background, circular.get(rank)?.orbit));
         circular.truncate(CLIMBED * self.effort);
         // A peak may be a harmonic of an eccentric orbit.
         let peaks = circular.iter().map(|candidate| candidate.orbit.frequency());
@@ -125,8 +142,7 @@ impl Search<'_> {
         for summit in summits.iter().filter(|summit| merit(summit) > best - 25.0) {
             self.sightings.add_peak(summit.slope().peak, (0.25 * (merit(summit) - best)).exp());
         }
-        let rank = if is_whimsical { uniform(sweep.random).powi(2) * summits.len() as f64 / 2.0 } else { 0.0 };
-        system.slots[slot] = Some(summits.swap_remove(rank as usize).into_planet(sweep.random));
+        system.slots[slot] = Some(forced.unwrap_or_else(|| summits.swap_remove(0)).into_planet(sweep.random));
         Ok(())
     }
 }
@@ -154,10 +170,12 @@ fn highest_peaks(shares: &[f32], count: usize) -> Vec<usize> {
     cells.into_iter().chain(0..LONG).collect()
 }
 
-/// The log posterior, but for the prior's pole at a circular orbit.
+/// The log posterior once the noise is scaled to suit, but for the prior's pole at a circular orbit.
 fn merit(candidate: &Candidate) -> f64 {
     let of_frequency = Prior::odds_of(candidate.orbit.frequency(), candidate.background.survey.prior.rare_above);
-    candidate.gain + of_frequency.ln() + 3.0 * (1.0 - candidate.orbit.eccentricity()).ln()
+    let (fall, rows) = (candidate.fit().0, candidate.background.survey.times.len() as f64);
+    let rescaled = -rows * (1.0 - fall / candidate.background.chi_square).max(1e-15).ln();
+    candidate.gain + 0.5 * (rescaled - fall) + of_frequency.ln() + 3.0 * (1.0 - candidate.orbit.eccentricity()).ln()
 }
 
 fn climb<'a>(background: &'a Background, mut held: Candidate<'a>, sweep: &Sweep) -> Result<Candidate<'a>> {
@@ -174,6 +192,20 @@ fn climb<'a>(background: &'a Background, mut held: Candidate<'a>, sweep: &Sweep)
         held = higher;
     }
     Ok(held)
+}
+
+/// Climbs with each planet in turn, and fits the noise.
+fn polish(survey: &Survey, system: &mut System, sweep: &mut Sweep) -> Result<()> {
+    for _ in 0..3 {
+        for slot in 0..system.slots.len() {
+            let Some(planet) = system.slots[slot].take() else { continue };
+            let background = system.background(survey, 1.0);
+            let summit = climb(&background, Candidate::of_planet(&background, &planet), sweep)?;
+            system.slots[slot] = Some(summit.into_planet(sweep.random));
+        }
+        update_noise(survey, system, 1.0, sweep)?;
+    }
+    Ok(())
 }
 
 /// Laplace's approximation for each planet, given the rest.

@@ -108,6 +108,11 @@ impl Survey {
         self.prior.amplitudes.iter().map(|scale| odds(scale) / total).collect()
     }
 
+    /// Two planets may not share a period. Such a pair is no stable system, but it can imitate one, and trap a chain.
+    pub fn tells_apart(&self, first: f64, second: f64) -> bool {
+        (first - second).abs() > (0.5 / self.span()).min(0.1 * first.min(second))
+    }
+
     pub fn span(&self) -> f64 {
         self.times[self.times.len() - 1] - self.times[0]
     }

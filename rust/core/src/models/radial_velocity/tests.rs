@@ -71,6 +71,11 @@ fn draw_system(survey: &Survey, random: &mut Stream) -> System {
         Planet { orbit, size, curves: orbit.curves(&survey.times).into() }
     };
     let mut slots: Vec<_> = (0..2).map(|slot| (slot < count).then(|| planet(random))).collect();
+    if let [Some(a), Some(b)] = &slots[..]
+        && !survey.tells_apart(a.orbit.frequency(), b.orbit.frequency())
+    {
+        return draw_system(survey, random);
+    }
     slots.rotate_left(categorical(random, &[1.0; 2]));
     System {
         slots,
@@ -101,7 +106,8 @@ proptest! {
     fn the_evidence_is_that_of_the_dense_normal(seed in 0..1000u64, has_stellar_noise: bool) {
         let (survey, random) = (survey(37, has_stellar_noise), &mut stream(seed, Purpose::Chain, 0, 0));
         let (system, orbit) = (draw_system(&survey, random), Orbit::new(0.3, 0.6 * uniform(random) + 0.1, 1.0));
-        let outer = |column: &Vec<f64>| DVector::from(column.clone()) * DVector::from(column.clone()).transpose();
+        prop_assume!(system.background(&survey, 1.0).allows(orbit));
+let outer = |column: &Vec<f64>| DVector::from(column.clone()) * DVector::from(column.clone()).transpose();
         let of_planet = |curves: &[Vec<f64>; 2], scale: f64| (outer(&curves[0]) + outer(&curves[1])) * scale * scale;
         let mut covariance = dense_covariance(&survey, &system.noise);
         survey.baseline.iter().for_each(|column| covariance += outer(column));
