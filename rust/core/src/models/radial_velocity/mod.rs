@@ -59,7 +59,7 @@ impl JumpModel for RadialVelocity {
         moves::sweep_system(&self.survey, births, system, sweep)
     }
 
-    fn report(&self, found: &Self::Tuning) -> Report {
+    fn report(&self, _: &System, found: &Self::Tuning) -> Report {
         vec![("best_found", vec![found.as_ref().map_or(f64::NAN, |(_, log_mass)| *log_mass)])]
     }
 
