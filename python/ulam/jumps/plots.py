@@ -100,9 +100,9 @@ def whereabouts(posterior: "JumpPosterior") -> Any:
     span = (float(low - 0.03 * (high - low)), float(high + 0.03 * (high - low)))
     panels = []
     for name, values in list(labelled.items())[:4]:
-        least, most = np.quantile(values[is_there], [0.002, 0.998])
+        least, small, most = np.quantile(values[is_there], [0.002, 0.03, 0.998])
         scale = alt.Scale(
-            type="log" if 0 < 50 * least < most else "linear", domain=(least, most), nice=False, padding=8
+            type="log" if least > 0 and 30 * small < most else "linear", domain=(least, most), nice=False, padding=8
         )
         points = alt.Chart(pl.DataFrame({"x": places[is_there], "y": values[is_there]}))
         points = points.mark_circle(size=8, opacity=0.3, color=BLUE, clip=True)
