@@ -8,22 +8,30 @@ __all__ = [
     "VERSION",
     "Chain",
     "Density",
+    "Family",
     "GibbsPlan",
     "Graph",
     "Integration",
+    "JumpSettings",
     "Method",
     "Points",
     "Problem",
     "Program",
+    "RadialVelocity",
     "Run",
     "autocorrelation",
     "available_threads",
     "callback_program",
+    "change_points_chain",
+    "choice_chain",
+    "components_chain",
     "impute",
     "instruction_set",
     "instruction_sets",
     "ising_chain",
+    "level_shifts_chain",
     "missing_normal_chain",
+    "mixture_chain",
     "multivariate_normal_chain",
     "native_program",
     "nodes_between",
@@ -242,6 +250,7 @@ class RadialVelocity:
     @staticmethod
     def keplerian(times: NDArray[np.float64], elements: Sequence[float]) -> NDArray[np.float64]: ...
 
+@final
 class Family:
     def __new__(
         cls,
