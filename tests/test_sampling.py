@@ -118,6 +118,30 @@ def test_a_hard_wall_is_no_divergence(method):
     assert errors(x, [math.pi**-0.5, -(math.pi**-0.5)]).max() < 4
 
 
+def test_a_density_that_falls_to_zero_at_a_wall_is_no_divergence():
+    posterior = ulam.sample(ulam.Model("p ~ flat()\nk ~ binomial(20, p)", data={"k": 1}), seed=1)
+    assert posterior.divergences == 0
+    assert errors(stats.beta(2, 20).cdf(posterior.draws["p"]), 0.5) < 4
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_chains_are_not_pinned_to_the_walls_of_a_prior_that_is_a_box(seed):
+    rng, x = np.random.default_rng(seed), np.linspace(0, 10, 50)
+    y = (4.3 - x) * rng.normal(1, 0.5, 50) + rng.normal(0, 0.3, 50)
+
+    def log_likelihood(m, b, log_f):
+        variance = 0.09 + (m * x + b) ** 2 * np.exp(2 * log_f)
+        return -0.5 * np.sum((y - m * x - b) ** 2 / variance + np.log(variance))
+
+    def log_prior(m, b, log_f):
+        return 0.0 if -5 < m < 0.5 and 0 < b < 10 and -10 < log_f < 1 else -np.inf
+
+    supports = dict.fromkeys(["m", "b", "log_f"], ulam.real())
+    posterior = ulam.sample(ulam.Model.from_log_density(log_likelihood, supports, log_prior=log_prior), seed=seed)
+    assert posterior.reliable
+    assert abs(posterior.draws["m"].mean() + 1) < 4 * posterior.draws["m"].std()
+
+
 @pytest.mark.parametrize("method", KERNELS[:4])
 @pytest.mark.parametrize(
     "text",

@@ -10,6 +10,7 @@ from ulam import _core
 from ulam.errors import InputError
 from ulam.kernels.standard import Slice, choose_kernel
 from ulam.sampling.columns import Columns
+from ulam.sampling.memory import TRACED
 from ulam.sampling.source import Reports, count_divergences, total
 from ulam.sampling.verdict import LEAST_ESS, Findings, Mixing, Statistics
 
@@ -20,6 +21,8 @@ MOST_RESTARTS = 6
 # A fitted metric makes the natural step about 1. One this short means that gradients do not describe the density.
 FUTILE_STEP = 0.01
 MOST_SLICED = 100
+# How often and how far around the starts to look for zero density, and the sweeps of slices that then come first.
+WALL_PROBES, WALL_REACH, SLIDING_SWEEPS = 16, 4.0, 40
 
 
 class DensitySource:
@@ -42,7 +45,23 @@ class DensitySource:
         self._notes = list(model.warnings)
 
     def chains(self) -> list[_core.Chain]:
-        return [self._chain(start) for start in self._starts]
+        return [self._chain(start) for start in self._clear_of_walls(self._starts)]
+
+    def _clear_of_walls(self, starts: NDArray[np.float64]) -> NDArray[np.float64]:
+        """A gradient can pin NUTS against a wall of zero density, far from the mode. Slices slide along it."""
+        density = self.model.density
+        if self.method != "nuts" or self._warmup == 0 or density.dimension > MOST_SLICED:
+            return starts
+        offsets = np.random.default_rng(0).uniform(-WALL_REACH, WALL_REACH, (WALL_PROBES, density.dimension))
+        probes = starts[np.arange(WALL_PROBES) % len(starts)] + offsets
+        if self.model.why_not_compiled is not None or np.isfinite(density.log_terms(probes)).all():
+            return starts
+        slices = Slice().build(self.model)
+        chains = [_core.Chain.on_density(density, slices, start.tolist(), SLIDING_SWEEPS) for start in starts]
+        run = _core.Run(chains, (self._seed + 1) % 2**64, 1)
+        run.advance(np.empty((len(starts), 0, self.columns.width)), np.empty((len(starts), 0, TRACED)), 1, None)
+        ends = np.array([report["position"] for report in run.reports()])
+        return np.where(np.isfinite(density.gradients(ends)).all(axis=1, keepdims=True), ends, starts)
 
     def _chain(self, start: NDArray[np.float64]) -> _core.Chain:
         return _core.Chain.on_density(self.model.density, self._kernel, start.tolist(), self._warmup)
@@ -66,8 +85,8 @@ class DensitySource:
             if not (lost := self._lost_chains(run.reports())):
                 return
             starts = self.model.starting_points(len(self._starts), (self._seed + attempt * 0x9E3779B97F4A7C15) % 2**64)
-            for chain in lost:
-                run.replace(chain, self._chain(starts[chain]))
+            for chain, start in zip(lost, self._clear_of_walls(starts[lost]), strict=True):
+                run.replace(chain, self._chain(start))
             self._restarted.update(lost)
             warm_up()
 

@@ -176,7 +176,8 @@ impl Trip {
             self.transition.walls = 1;
         } else if error > DIVERGENT {
             self.transition.divergences = 1;
-        } else if stride.first_error > DIVERGENT {
+        } else if stride.first_error > DIVERGENT && stride.first_error.is_finite() {
+            // An infinite error only means that the whole step went over the edge of the support.
             self.transition.rescues = 1;
         }
         error <= DIVERGENT && stride.is_reversible
