@@ -135,3 +135,27 @@ def test_jacobians(support, free_elements):
 def test_bad_input(make, message):
     with pytest.raises(ulam.InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize("by_s", [lambda s: 1 - 2 / s, lambda s: 2 - s, lambda s: 0.0])
+def test_a_wrong_gradient_is_refused(by_s):
+    model = ulam.Model.from_log_density(
+        lambda m, s: 2 * np.log(s) - s - m**2 / 2,
+        {"m": ulam.real(), "s": ulam.positive()},
+        gradient=lambda m, s: {"m": -m, "s": by_s(s)},
+        compile=False,
+    )
+    with pytest.raises(ulam.InputError, match="gradient by s is not that of the log density"):
+        model.starting_points(4, 1)
+
+
+@pytest.mark.parametrize("scale", [1e-8, 1e-4, 1, 1e8])
+@pytest.mark.parametrize("precision", [np.float32, np.float64])
+def test_a_right_gradient_is_accepted_at_any_scale_and_precision(scale, precision):
+    model = ulam.Model.from_log_density(
+        lambda x: precision(1000 - np.log1p((x / scale) ** 2)),
+        {"x": ulam.real()},
+        gradient=lambda x: -2 * x / (scale**2 + x**2),
+        compile=False,
+    )
+    assert np.isfinite(model.starting_points(4, 1)).all()

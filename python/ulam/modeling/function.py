@@ -1,6 +1,7 @@
 """Models whose log density is a Python function: traced into the graph where that is safe, and else called back."""
 
 import inspect
+import itertools
 import math
 import reprlib
 import warnings
@@ -19,6 +20,7 @@ from ulam.modeling.supports import Support
 
 # How far from zero the coordinates are at which a traced function is compared with its original.
 _PROBE_SCALES = (0.1, 0.3, 1.0, 1.0, 2.0, 3.0)
+_DIFFERENCE_STEPS = (1e-4, 1e-5, 1e-6)
 
 
 @dataclass
@@ -156,3 +158,32 @@ def agree(compiled: _core.Density, original: _core.Density, positions: Floats) -
             if not (abs(value - expected) <= 1e-7 * (1 + abs(expected)) or not np.isfinite([value, expected]).any()):
                 return False
     return True
+
+
+def check_gradient(structure: Structure, density: _core.Density, positions: Floats) -> None:
+    """Refuses a user's gradient that is wrong at all of these positions, since NUTS would crawl for hours on it."""
+    rng, gradients = np.random.default_rng(0), density.gradients(positions)
+    for block in structure.blocks:
+        direction = np.zeros(structure.dimension)
+        direction[block.coordinates] = rng.uniform(0.5, 1, block.free.size) * rng.choice([-1, 1], block.free.size)
+        for position, row in zip(positions, gradients, strict=True):
+            if (found := _slope_unlike(row[2:] @ direction, density, position, direction)) is None:
+                break
+        else:
+            raise InputError(
+                f"The gradient by {block.name} is not that of the log density: at a start it gives a slope of "
+                f"{row[2:] @ direction:.4g}, where differences give {found:.4g}. It must be the gradient of the "
+                f"function itself, not of its negative, by {block.name} on its own scale."
+            )
+
+
+def _slope_unlike(given: float, density: _core.Density, position: Floats, direction: Floats) -> float | None:
+    """The slope by differences, if several steps agree on it and none gives the one that was given."""
+    slopes = []
+    for step in _DIFFERENCE_STEPS:
+        after, before = density.log_terms(position + np.outer([step, -step], direction)).sum(1).tolist()
+        slopes.append((after - before) / (2 * step))
+        if not abs(slopes[-1] - given) > 0.05 * abs(given) + 1e-13 * abs(after) / step:
+            return None
+    # Differences that are zero may only mean that the function is rounded.
+    return next((a for a, b in itertools.pairwise(slopes) if abs(a - b) < 0.01 * min(abs(a), abs(a - given))), None)

@@ -195,9 +195,13 @@ class Model:
             raise InputError(f"init must be a dict by name, or a list of {count} such dicts, not {reprlib.repr(init)}.")
         self._trace_again()
         try:
-            return starts.starting_points(self.structure, self.density, inits, predictive.generator(seed, _STARTS))
+            found = starts.starting_points(self.structure, self.density, inits, predictive.generator(seed, _STARTS))
         except starts.NoStart as failure:
             position = failure.position
+        else:
+            if self.why_not_compiled is not None and self.density.has_gradient:
+                function.check_gradient(self.structure, self.density, found[:4])
+            return found
         values = {name: x for name, x in self.constrain(position).items() if name in self.structure.parameters}
         point = ", ".join(
             f"{name}={np.array2string(x, precision=4, threshold=6)}" for name, x in list(values.items())[:8]
@@ -285,7 +289,7 @@ class Model:
                 hint = did_you_mean(name, parameters) or f" The parameters are {', '.join(parameters)}."
                 raise InputError(f"{what} has {key!r}, which is not a parameter.{hint}")
             if name in parameters:
-                array, shape = real_array(value), self.layout[name]
+                array, shape = _numbers(value, f"In {what}, {name}"), self.layout[name]
                 if array.shape not in (shape, ()):
                     raise InputError(f"{what} gives {name} the shape {array.shape}, but it has {shape}.")
                 given[name] = np.broadcast_to(array, shape)
@@ -303,6 +307,16 @@ class Model:
         if self.why_not_compiled is not None:
             parts.append(f"Python is called back because {self.why_not_compiled}")
         return "\n".join([f"<ulam.Model of {'; '.join(parts)}>", *self.warnings])
+
+
+def _numbers(value: Any, what: str) -> Floats:
+    """A gvar stands for its mean, so that one fit can start another."""
+    if hasattr(value, "sdev") or (isinstance(value, np.ndarray) and value.dtype == object):
+        value = np.asarray(np.frompyfunc(lambda x: x.mean if hasattr(x, "sdev") else x, 1, 1)(value)).tolist()
+    try:
+        return real_array(value)
+    except InputError as error:
+        raise InputError(f"{what} must be numbers: {error}.") from None
 
 
 def positions_of(structure: Structure, values: Mapping[str, Floats], *, strict: bool) -> Floats:
