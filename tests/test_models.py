@@ -128,6 +128,38 @@ def test_ways_of_writing_one_model(text):
     assert likelihood == pytest.approx(stats.norm.logpdf(Y, 0.3 - 0.2 * X, 1.1).sum())
 
 
+@pytest.mark.parametrize(
+    ("last", "warns"),
+    [
+        ("log(s) ~ normal(0, 1)", True),
+        ("1/s^2 ~ gamma(2, 1)", True),
+        ("s/2 ~ gamma(2, 1)", False),
+        ("log(s) ~ normal(0, 1)\ntarget += -log(s)", False),
+    ],
+)
+def test_a_prior_on_a_curved_function_is_said_to_lack_its_jacobian(last, warns):
+    model = ulam.Model(f"s ~ flat(lower=0)\nlog(y) ~ normal(0, s)\n{last}", data={"y": [1, 2]})
+    assert ["without a Jacobian" in warning for warning in model.warnings] == [True] * warns
+
+
+def test_gvars_serve_as_starting_values():
+    means = ulam.sample(model := ulam.Model("a ~ normal(5, 1)\nb ~ normal(7, 1, size=2)"), seed=1).means
+    assert model.starting_points(1, 0, init=means).tolist() == [[means["a"].mean, *(b.mean for b in means["b"])]]
+    with pytest.raises(ulam.InputError, match="In init, a must be numbers"):
+        model.starting_points(1, 0, init={"a": "five"})
+
+
+def test_an_option_that_is_none_is_left_out():
+    model = ulam.Model("s ~ normal(0, 2, lower=0, upper=None, size=None)")
+    assert model.log_density({"s": 1}) == pytest.approx(stats.halfnorm.logpdf(1, 0, 2))
+
+
+@pytest.mark.parametrize("text", ["u = x[:, None]\nd = u - x", "d = c - c.T", "d = c.T - c + c - x"])
+def test_pairs_that_the_text_asks_for_are_made(text):
+    model = ulam.Model(f"m ~ normal(0, 1)\n{text}", data={"x": [1, 2, 4], "c": [[1], [2], [4]]})
+    assert model.layout["d"] == (3, 3)
+
+
 def test_names_as_tables_have_them():
     data = {"size µm": X, "Solar.R": Y, "lambda": 2.0, "e": 3.0}
     model = ulam.Model("τ ~ normal(lambda, e)\nSolar.R ~ normal(τ * `size μm`, 1)", data=data)
@@ -216,6 +248,13 @@ M = "m ~ normal(0, 1)\n"
         (M + "y ~ normal(m * x, 1)", {"y": 1, "x": [1, 2, 3]}, r"y has the shape \(\)"),
         (M + "y ~ normal(m * x, 1)", {"y": [1, 2], "x": [[1], [2]]}, r"y has the shape \(2,\)"),
         (M + "target += -(y - m * x)^2", {"y": [[1], [2]], "x": [1, 2]}, r"write y\[:, 0\]"),
+        (M + "target += -(y - X @ [m, 1])^2", {"y": [[1], [2], [3]], "X": np.eye(3, 2)}, r"write y\[:, 0\]"),
+        (M + "target += normal_lpdf(y, m * x, 1)", {"y": [[1], [2]], "x": [1, 2]}, r"write y\[:, 0\]"),
+        ("b ~ flat(size=(2, 1))\nX @ b - y ~ normal(0, 1)", {"y": [1, 2, 3], "X": np.eye(3, 2)}, "make this a matrix"),
+        (M + "for i in range(9):\n k ~ normal(m * i, 1)", {"k": COUNTS}, r"all of k again.*k\[i\]"),
+        (M + "mass (kg) ~ normal(m, 1)", {"mass (kg)": [1, 2]}, r"backticks, as in `mass \(kg\)`"),
+        (M + "y[~isnan(y)] ~ normal(m, 1)", {"y": [1, None]}, "write not"),
+        ("a, b ~ normal(0, 1)", None, "one name on its left"),
         (M + "wieght ~ normal(m, 1)", {"weight": [1, 2]}, "Did you mean 'weight'"),
         (M + "y_obs ~ normal(m, 1)", {"y": [1, 2]}, "Did you mean 'y'"),
         (M + "Y ~ normal(m * x, 1)", {"y": [1, 2], "x": [1, 2]}, "Did you mean 'y'"),

@@ -146,10 +146,13 @@ class Formula:
                 raise self.source.error(link, "& and | need each comparison in brackets; `and` and `or` do not")
             right = self.value(link.right)
             try:
-                total = _OPERATORS[type(link.op)](total, right)
+                total = self._operate(link.op, total, right)
             except InputError as error:
                 raise self.source.error(link, str(error)) from None
         return total
+
+    def _operate(self, op: ast.operator, left: Expr, right: Expr) -> Expr:
+        return _OPERATORS[type(op)](left, right)
 
     def _compare(self, node: ast.Compare) -> Expr:
         if any(type(op) not in _OPERATORS for op in node.ops):

@@ -374,6 +374,8 @@ class _Builder:
             return
         value, places = formula.build(), None
         column = scope.column(name)
+        if self.depth and column is not None and isinstance(left.tree, ast.Name):
+            raise InputError(f"every pass would observe all of {name} again; give it an index, as in {name}[i]")
         if column is not None and isinstance(left.tree, ast.Subscript):
             places = lift(scope.graph, np.arange(column.values.size).reshape(column.values.shape))
             for items in formula.chained_items(left.tree):

@@ -17,6 +17,8 @@ from ulam.modeling.expressions import Call
 from ulam.modeling.structure import Statement, Structure
 from ulam.modeling.syntax import Line
 
+_CURVED = frozenset(["log", "ln", "log2", "log10", "exp", "sqrt", "logit"])
+
 
 def broadcasts(shape: Shape, target: Shape) -> bool:
     lengths = zip(shape[::-1], target[::-1], strict=False)
@@ -119,6 +121,13 @@ def review(structure: Structure, data: Data, parameters: Mapping[str, Line]) -> 
                 f"{statement.name} is in the data, so line {statement.line.number} observes it, and that involves no "
                 "parameter. If it is meant to be a parameter, give it another name."
             )
+    if not any(statement.distribution is None for statement in structure.likelihoods):
+        warnings += [
+            f"Line {s.line.number} adds the density of {s.name} without a Jacobian, so {s.name} does not get that "
+            "distribution. For that, make it a parameter with a name of its own, and derive the other with =."
+            for s in structure.priors
+            if _is_transformed(s.line.left.tree)
+        ]
     for name, line in parameters.items() if unused else ():
         is_idle = not _feeds_others(structure, name)
         if is_idle and (hint := _nearest_column(name, unused)):
@@ -132,6 +141,15 @@ def review(structure: Structure, data: Data, parameters: Mapping[str, Line]) -> 
         elif same := [column for column in unused if column.lower() == name.lower()]:
             warnings.append(f"{name} is a parameter, and the data's {same[0]!r} is not used. Are they the same?")
     return warnings
+
+
+def _is_transformed(tree: ast.expr) -> bool:
+    """Whether this is a curved function of one name, as log(s), s^2 and 1/s are."""
+    if isinstance(tree, ast.Call):
+        return ast.unparse(tree.func).rpartition(".")[2] in _CURVED
+    return isinstance(tree, ast.BinOp) and (
+        isinstance(tree.op, ast.Pow) or (isinstance(tree.op, ast.Div) and isinstance(tree.left, ast.Constant))
+    )
 
 
 def _is_constant(statement: Statement) -> bool:

@@ -4,6 +4,7 @@ import ast
 import contextlib
 import functools
 import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -31,6 +32,7 @@ from ulam.modeling.syntax import Fragment
 _CHAINED = {"sum": "add", "prod": "multiply", "logsumexp": "logaddexp"}
 _SUMMARIES = frozenset(["mean", "median", "var", "std", "sd", "min", "max", "levels", "codes"])
 _LONGEST_UNROLLED = 32
+_MAKES_UPRIGHT = re.compile(r"\b(None|reshape|transpose)\b|\.T\b")
 
 
 @dataclass
@@ -45,7 +47,7 @@ class Call:
 class ModelFormula(Formula):
     def __init__(self, source: Fragment, scope: Scope) -> None:
         super().__init__(source, scope.graph, {})
-        self.scope, self._start = scope, source.start
+        self.scope, self._start, self._whole = scope, source.start, source.whole
         # Whether a column of text may stand for its codes here.
         self.takes_text = False
 
@@ -89,13 +91,22 @@ class ModelFormula(Formula):
                 return codes == code if isinstance(node.ops[0], ast.Eq) else codes != code
         return super()._compare(node)
 
-    def _binop(self, node: ast.BinOp) -> Expr:
-        result = super()._binop(node)
-        if self.scope.upright and result.ndim == 2 and len(set(result.shape)) == 1:
-            name = self.scope.upright.get(len(result))
-            if name and not any(mark in self.source.text for mark in ("None", ".T", "@", "transpose", "eye", "outer")):
-                raise InputError(f"{name} has the shape ({len(result)}, 1), so this is a matrix; write {name}[:, 0]")
+    def _operate(self, op: ast.operator, left: Expr, right: Expr) -> Expr:
+        result = super()._operate(op, left, right)
+        if result.ndim == 2 and not isinstance(op, ast.MatMult):
+            self._check_pairing([left.shape, right.shape])
         return result
+
+    def _check_pairing(self, shapes: list[Shape]) -> None:
+        """Refuses to pair every row of an (n, 1) with every element of an (n,), unless the text made it upright."""
+        for n in (shape[0] for shape in shapes if len(shape) == 1 and shape[0] > 1 and (shape[0], 1) in shapes):
+            name = self.scope.upright.get(n)
+            if (n, n) not in shapes and not _MAKES_UPRIGHT.search(self.source.text if name else self._whole):
+                raise InputError(
+                    f"{name} has the shape ({n}, 1), so this is a matrix; write {name}[:, 0]"
+                    if name
+                    else f"the shapes ({n}, 1) and ({n},) make this a matrix; give a vector one length, as in size=3"
+                )
 
     def _attribute(self, node: ast.Attribute) -> Expr:
         if node.attr == "shape":
@@ -108,13 +119,16 @@ class ModelFormula(Formula):
     def _function(self, node: ast.expr) -> tuple[Callable[..., Expr], str]:
         if isinstance(node, ast.Name) or (isinstance(node, ast.Attribute) and self._is_module(node.value)):
             name = self.source.name(node.id if isinstance(node, ast.Name) else node.attr)
-            if (function := MODEL_FUNCTIONS.get(name) or distribution_function(name)) is not None:
+            if (function := MODEL_FUNCTIONS.get(name) or distribution_function(name, self._check_pairing)) is not None:
                 return function, name
             if name not in FUNCTIONS:
                 if name in self.scope:
                     raise self.source.error(node, f"{name} is not a function; to multiply, write {name}*(...)")
                 if find_family(name) is not None:
                     raise self.source.error(node, f"{name} is a distribution; use ~, or {name}_lpdf(x, ...)")
+                for column in self.scope.data.names:
+                    if re.match(rf"{re.escape(name)}\s*\(", column):
+                        raise self.source.error(node, f"a name with brackets goes in backticks, as in `{column}`")
                 hint = did_you_mean(name, [*FUNCTIONS, *MODEL_FUNCTIONS])
                 raise self.source.error(node, f"there is no function {name!r}.{hint}")
         return super()._function(node)
@@ -204,7 +218,7 @@ class ModelFormula(Formula):
     def _item(self, node: ast.expr) -> Item:
         if isinstance(node, ast.Slice):
             return slice(*(end and self.value(end) for end in (node.lower, node.upper, node.step)))
-        if isinstance(node, ast.Name) and self.source.name(node.id) == "None":
+        if self._is_none(node):
             return None
         index = self.value(node)
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) and index.values is not None:
@@ -212,6 +226,9 @@ class ModelFormula(Formula):
         if index.ndim and self.is_condition(node):
             return Mask(known_values(index, "a condition that picks elements") != 0)
         return index
+
+    def _is_none(self, node: ast.expr) -> bool:
+        return isinstance(node, ast.Name) and self.source.name(node.id) == "None"
 
     def is_condition(self, node: ast.expr) -> bool:
         """Whether the expression holds truths, which are otherwise just 1 and 0."""
@@ -238,7 +255,8 @@ class ModelFormula(Formula):
     def _distribution(self, node: ast.Call, name: str) -> Call:
         family = family_named(name)
         build = self._shares if family in (Categorical, Multinomial) else self.build
-        keywords = {self.source.name(keyword.arg or "**"): build(keyword.value) for keyword in node.keywords}
+        given = [keyword for keyword in node.keywords if not self._is_none(keyword.value)]
+        keywords = {self.source.name(keyword.arg or "**"): build(keyword.value) for keyword in given}
         if "shape" in keywords and "shape" not in family.parameters:
             raise InputError("write size= in place of shape=")
         size = shape_in(keywords.pop("size")) if "size" in keywords else None

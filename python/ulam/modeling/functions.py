@@ -80,7 +80,7 @@ MODEL_FUNCTIONS |= dict.fromkeys(["inv_logit", "invlogit", "sigmoid", "logistic"
 MODEL_FUNCTIONS |= {"Phi": MODEL_FUNCTIONS["ndtr"], "identity": _eye, "sd": MODEL_FUNCTIONS["std"]}
 
 
-def distribution_function(name: str) -> Callable[..., Expr] | None:
+def distribution_function(name: str, check_shapes: Callable[[list[arrays.Shape]], None]) -> Callable[..., Expr] | None:
     """A function such as normal_lpdf(x, mean, sd), if that is what the name is."""
     stem, _, ending = name.rpartition("_")
     family = find_family(stem)
@@ -91,6 +91,8 @@ def distribution_function(name: str) -> Callable[..., Expr] | None:
         assert family is not None
         distribution = bind(family, arguments, keywords)
         distribution.check()
+        if not any(distribution.ranks):
+            check_shapes([x.shape, *(argument.shape for argument in distribution.arguments)])
         if ending.endswith("cdf"):
             return distribution.log_tail(x, upper=ending == "lccdf")
         if x.shape[x.ndim - distribution.rank :] != distribution.event_shape:

@@ -20,6 +20,7 @@ _MARK = re.compile(
 )
 _BLANK = re.compile(r"(?:[\s\u200b\ufeff]+|#[^\n]*)*+")
 _FOR = re.compile(r"for\s+(.+?)\s+in\b", re.DOTALL)
+_SEVERAL_NAMES = re.compile(r"\w++(?:\s*+,\s*+\w++)++\s*+")
 _FORMS = "a statement is `name ~ distribution(...)`, `name = expression`, `target += expression` or `for i in ...:`"
 
 
@@ -125,6 +126,10 @@ def _spans(text: str) -> Iterator[tuple[int, int, re.Match[str] | None]]:
         elif kind == "closes":
             del opened[-1:]
         elif opened:
+            if mark.group() == "~" and text[max(start, mark.start() - 80) : mark.start()].rstrip()[-1:] in tuple(
+                "[(&|"
+            ):
+                raise _error(text, *mark.span(), "to negate a condition, write not, as in y[not isnan(y)]")
             if mark.start() == len(text) or mark.group() == "~":
                 raise _error(text, opened[-1], opened[-1] + 1, "this bracket is never closed")
         elif kind == "ends" or (mark.group() == ":" and sign is None):
@@ -147,5 +152,7 @@ def _line(text: str, start: int, end: int, sign: re.Match[str] | None, number: i
         word = text[start:end].split()[0]
         hint = "there is no `if` statement; write `a if condition else b`" if word in ("if", "elif", "else") else _FORMS
         raise _error(text, start, end, "write = in place of <-" if "<-" in text[start:end] else hint)
+    if _SEVERAL_NAMES.fullmatch(text, start, sign.start()):
+        raise _error(text, start, sign.start(), "a statement has one name on its left; write a statement for each")
     left, right = Fragment(text, start, sign.start()), Fragment(text, sign.end(), end)
     return Line(sign.group() if sign.group().endswith("=") else "~", left, right, number)
