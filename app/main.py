@@ -16,6 +16,8 @@ st.html("""<style>
     .stVegaLiteChart, .stVegaLiteChart .chart-wrapper { max-width: 100%; }
     .stVegaLiteChart .marks { max-width: 100%; height: auto !important; }
     .st-key-unseen { visibility: hidden; height: 0; min-height: 0; overflow: hidden; }
+    /* A table's own export would save rounded text, without our guard against spreadsheet formulas. */
+    button[aria-label="Download as CSV"] { display: none; }
 </style>""")
 sections = {
     section: [st.Page(f"views/{name}.py", title=title) for name, title in pages.items()]

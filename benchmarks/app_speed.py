@@ -13,10 +13,10 @@ from kit.pages import PAGES
 # Timed inside the browser, from the click until a new chart has been painted.
 CLICK_TO_CHART = """async () => {
     const marks = () => document.querySelector('.stTabs .stVegaLiteChart .marks');
-    const picture = () => marks()?.innerHTML;
+    const picture = () => marks()?.toDataURL?.() ?? marks()?.innerHTML;
     const before = picture(), start = performance.now();
     document.querySelector('[data-testid="stBaseButton-primary"]').click();
-    while (!marks()?.querySelector('path') || picture() === before) {
+    while (!(marks()?.toDataURL || marks()?.querySelector('path')) || picture() === before) {
         if (performance.now() - start > 20000) return NaN;
         await new Promise(go => setTimeout(go, 20));
     }

@@ -143,7 +143,8 @@ def test_methods_and_earlier_runs_are_compared():
     page.open_tab("Compare")
     assert list(page.app.dataframe[0].value["run"]) == ["Run 1", "Run 2"]
     page.set("Compare the methods side by side", True)
-    assert len(page.run().results) == len(page.app.dataframe[0].value) == 5
+    page.run()
+    assert list(page.app.dataframe[0].value["run"]) == ["auto", "plain", "sobol", "vegas", "vegas+"]
 
 
 @pytest.mark.parametrize(

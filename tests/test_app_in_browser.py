@@ -98,6 +98,7 @@ def test_a_file_is_uploaded_fitted_downloaded_and_repeated(browser, address, tmp
     visitor.settle()
     visitor.click("Run")
     expect(visitor.chart).to_be_visible()
+    expect(visitor.page.locator('button[aria-label="Download as CSV"]').last).to_have_css("display", "none")
     assert visitor.download("PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
 
     visitor.click("Download")

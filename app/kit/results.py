@@ -119,7 +119,8 @@ def _table(table: pl.DataFrame) -> None:
 
 def _compare(run: Run, runs: list[Run]) -> None:
     if len(run.results) > 1:
-        rows = [(result.method, run, result) for result in run.results]
+        asked = [step.options["method"] for name, step in run.job.steps.items() if name.startswith("result")]
+        rows = [(method, run, result) for method, result in zip(asked, run.results, strict=False)]
     else:
         rows = [(f"Run {each.number}", each, each.result) for each in runs]
     quantities = estimates.of(run, run.result)["quantity"].head(_MOST_ROWS).to_list()
@@ -138,5 +139,5 @@ def _compare(run: Run, runs: list[Run]) -> None:
         )
         for label, each, result in rows
     )
-    _table(estimates.readable(compared.drop("problem", "method") if len(run.results) > 1 else compared))
+    _table(estimates.readable(compared.drop("problem") if len(run.results) > 1 else compared))
     charts.show(charts.specification(charts.comparison(compared, quantity)), "Comparison")
