@@ -116,6 +116,22 @@ def test_ones_own_jump_between_models_is_right_only_with_its_jacobian():
     assert discrepancy(ulam.sample(models, method=stretch(False), draws=700, seed=6), odds / odds.sum()) > 6
 
 
+@pytest.mark.filterwarnings("ignore::ulam.ReliabilityWarning")
+@pytest.mark.parametrize(("method", "is_right"), [("auto", True), (stretch(False), False)], ids=["built in", "planted"])
+def test_a_list_of_models_keeps_the_joint_distribution(method, is_right):
+    # Geweke's test with independent starts: if y comes from the prior, so must a posterior draw of k and the rate.
+    texts = ["mean ~ gamma(2, 1); y ~ poisson(mean)", "rate ~ gamma(4, 1); y ~ poisson(rate)"]
+    rng, count = np.random.default_rng(0), 300
+    draws = []
+    for seed, y in enumerate(rng.poisson(rng.gamma(rng.choice([2, 4], count)))):
+        models = [ulam.Model(text, data={"y": y}) for text in texts]
+        last = ulam.sample(models, method=method, chains=1, draws=8, warmup=20, seed=seed).draws
+        draws.append([last["k"][0, -1], np.fmax(last["mean"], last["rate"])[0, -1]])
+    # The two have means 1/2 and 3, and variances 1/4 and 4.
+    pulls = (np.mean(draws, axis=0) - [0.5, 3]) / [0.5, 2] * math.sqrt(count)
+    assert (np.abs(pulls).max() < 4) == is_right, pulls
+
+
 PRIOR_ALONE = [0.054348, 0.163043, 0.244565, 0.244565, 0.183424, 0.110054]
 
 
