@@ -80,6 +80,8 @@ def workbook(**sheets):
         ("id,y\np,1\nq,2\nr,", {"id": ["p", "q", "r"], "y": [1, 2, None]}),
         ("well,y\n1D3,1\n2D4,2", {"well": ["1D3", "2D4"], "y": [1, 2]}),
         ("*,^a$\n1,p\nNA,q", {"*": [1, None], "^a$": ["p", "q"]}),
+        ("e\u0301,y\nsite\u00a0A\u030a,1\nsite Å,2", {"é": ["site Å"] * 2, "y": [1, 2]}),
+        ("mass, g;id\n0.5;p,q\n2.5;p,q", {"mass, g": [0.5, 2.5], "id": ["p,q"] * 2}),
         ("a,b\np,q\nr,s", {"a": ["p", "r"], "b": ["q", "s"]}),
         ('"two\nlines",`b`\n1,"p\n""q"""\n2,5" pipe', {"two lines": [1, 2], "'b'": ['p\n"q"', '5" pipe']}),
         ("id,y\n9007199254740993,1", {"id": [9007199254740993], "y": [1]}),

@@ -150,10 +150,9 @@ def _find_delimiter(lines: list[str], options: Options, remarks: Remarks) -> str
     candidates = [mark for mark in candidates if mark in (names or "")] or candidates
     others = [mark for mark in candidates if mark not in ", "]
     if "," in candidates and len(candidates) > 1:
-        mark = (others or [" "])[0]
-        has_decimals = all(is_number(cell) for line in bare for cell in line.split(mark) if "," in cell)
-        is_plausible = others or all(is_number(cell) for line in bare for cell in line.split())
-        if options.decimal == "," or (has_decimals and is_plausible):
+        numbers = {mark: [is_number(cell) for line in bare for cell in line.split(mark)] for mark in candidates}
+        is_rivalled = any(sum(numbers[mark]) >= max(sum(numbers[","]), 1) for mark in others)
+        if options.decimal == "," or is_rivalled or all(is_number(cell) for line in bare for cell in line.split()):
             candidates.remove(",")
     if len(candidates := [mark for mark in candidates if mark != " "] or candidates) > 1:
         import clevercsv

@@ -1,6 +1,7 @@
 """Makes a table of a grid of cells: names its columns, and sets aside the rows that are not data."""
 
 import itertools
+import unicodedata
 
 import polars as pl
 
@@ -46,9 +47,13 @@ def tidy(grid: pl.DataFrame, layout: Layout, options: Options, remarks: Remarks)
 def _stripped(cells: pl.Series) -> pl.Series:
     # Labels repeat, so it is quicker to look at each once.
     labels = cells.unique() if cells.head(1000).n_unique() < 100 else cells
-    if labels.str.strip_chars(PADDING).equals(labels) and not (labels == "").any():
+    is_ascii = labels.str.len_bytes().equals(labels.str.len_chars())
+    if is_ascii and labels.str.strip_chars(PADDING).equals(labels) and not (labels == "").any():
         return cells
     cells = cells.str.strip_chars(PADDING)
+    if not is_ascii:
+        # Labels that look the same must fall in the same group.
+        cells = cells.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
     return cells.set((cells == "").fill_null(False), None)
 
 
@@ -109,6 +114,7 @@ def _without_footer(grid: pl.DataFrame, numbers: list[str], options: Options, re
 
 def _names(given: list[str], remarks: Remarks) -> list[str]:
     """Each on one line, distinct, and fit to go between backticks in a model."""
+    given = [unicodedata.normalize("NFC", name) for name in given]
     wanted = [" ".join(name.split()).replace("`", "'") or f"column_{place}" for place, name in enumerate(given, 1)]
     taken, counts, names = set(wanted), dict[str, int](), []
     for name in wanted:
