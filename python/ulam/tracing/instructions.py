@@ -68,8 +68,8 @@ def _load_fast_and_clear(t: State, frame: Frame, slot: int) -> None:
 
 
 def _load_global(t: State, frame: Frame, name: str) -> None:
-    function = frame.call.function
-    scope = function.__globals__ if name in function.__globals__ else function.__builtins__  # type: ignore[attr-defined]
+    function: Any = frame.call.function
+    scope = function.__globals__ if name in function.__globals__ else function.__builtins__
     if type(function.__globals__) is not dict or name not in scope:
         raise Decline(f"it uses the name `{name}`, which is not defined")
     frame.stack.append(resolved(scope[name]))
