@@ -222,3 +222,11 @@ def test_tempering_weighs_modes_of_unequal_width(kernel):
         target += logsumexp([log(0.3 / 0.2^2) - sum((x - 20)^2) / 0.08, log(0.7) - sum((x + 20)^2) / 2])
     """)
     assert errors(ulam.sample(model, method=Tempering(kernel), seed=1).draws["x"][..., 0] > 0, 0.3) < 4
+
+
+def test_tempering_weighs_a_mode_ten_times_narrower():
+    model = ulam.Model("""
+        x ~ uniform(-50, 50, size=3)
+        target += logsumexp([log(0.3 / 0.1^3) - sum((x - 20)^2) / 0.02, log(0.7) - sum((x + 20)^2) / 2])
+    """)
+    assert errors(ulam.sample(model, method="tempering", seed=1).draws["x"][..., 0] > 0, 0.3) < 4

@@ -31,6 +31,11 @@ pub trait Tuner: Send {
 pub trait Method: Send + Sync {
     /// A tuner that takes `length` steps, or as many as it finds that it needs.
     fn tuner(&self, dimension: usize, length: Option<usize>) -> Box<dyn Tuner>;
+
+    /// The user's own proposal may keep to points, such as a lattice, that other moves would leave.
+    fn allows_any_point(&self) -> bool {
+        true
+    }
 }
 
 /// A chain on a log density.

@@ -28,6 +28,10 @@ impl Frame {
         &self.axes.as_slice()[index * self.dimension()..][..self.dimension()]
     }
 
+    pub fn covariance(&self) -> DMatrix<f64> {
+        &self.axes * self.axes.transpose()
+    }
+
     /// Moves `position` by `factor` times a whitened step.
     pub fn displace(&self, position: &mut [f64], factor: f64, step: &[f64]) {
         add_product(position, factor, self.axes.as_slice(), step);

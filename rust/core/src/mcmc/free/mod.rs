@@ -11,8 +11,9 @@ mod slice;
 use std::sync::Arc;
 
 use ensemble::Ensemble;
-use frame::Frame;
+pub(super) use frame::Frame;
 pub use metropolis::Proposal;
+pub(super) use metropolis::decide;
 use metropolis::{Hastings, RandomWalk};
 use nalgebra::DMatrix;
 use slice::{Slice, WIDTH};
@@ -114,12 +115,15 @@ impl Method for GradientFree {
             before: vec![],
         })
     }
+
+    fn allows_any_point(&self) -> bool {
+        !matches!(self.family, Family::Hastings(_))
+    }
 }
 
 impl FreeTuner {
-    /// The user's own proposal may keep to points, such as a lattice, that slices would leave.
     fn is_scouting(&self) -> bool {
-        self.schedule.stage == Stage::Approach && !matches!(self.method.family, Family::Hastings(_))
+        self.schedule.stage == Stage::Approach && self.method.allows_any_point()
     }
 
     fn end_scouting_window(&mut self, point: &Point, target: &mut Target) -> Result<()> {

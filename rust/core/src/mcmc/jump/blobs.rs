@@ -31,7 +31,7 @@ pub fn log_sum(logs: impl Iterator<Item = f64> + Clone) -> f64 {
 }
 
 impl Blob {
-    fn new(mass: f64, mean: Vec<f64>, covariance: DMatrix<f64>) -> Option<Self> {
+    pub fn new(mass: f64, mean: Vec<f64>, covariance: DMatrix<f64>) -> Option<Self> {
         let (dimension, factor) = (mean.len(), covariance.cholesky()?.unpack());
         let whitener = factor.solve_lower_triangular(&DMatrix::identity(dimension, dimension))?.transpose();
         let (freedom, half) = (degrees_of_freedom(dimension), 0.5 * dimension as f64);

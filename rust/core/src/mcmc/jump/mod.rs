@@ -2,7 +2,7 @@
 //!
 //! A [`JumpModel`] supplies a state and its moves. [`JumpChain`] adds warm-up and tempering to any of them.
 
-mod blobs;
+pub(super) mod blobs;
 mod chain;
 pub mod choice;
 pub mod components;

@@ -1,15 +1,21 @@
 //! Parallel tempering around any kernel. Each chain has a whole ladder of its own, so chains stay independent.
 //!
 //! Warm-up first builds the ladder, by heating a copy of the last rung until the likelihood no longer matters. Then
-//! all rungs are tuned together, with swaps, while the ladder is respaced.
+//! all rungs are tuned together, with swaps, while the ladder is respaced. Half way, a search for the modes gives the
+//! coldest rung jumps between them.
 
 mod ladder;
+mod modes;
+mod peak;
 
 use std::sync::Arc;
 
 pub use ladder::Ladder;
+use modes::{Jumps, MOST_DIMENSIONS, Search, WATCHED_SWEEPS};
+use peak::Peak;
 
 use super::chain::{Report, Transition};
+use super::free::Frame;
 use super::kernel::{Kernel, Method, Tuner};
 use super::target::{Point, Reference, Target};
 use super::vector::standard_deviation;
@@ -35,6 +41,7 @@ struct Replicas {
     ladder: Ladder,
     hot: Vec<Point>,
     reference: Option<Arc<Reference>>,
+    jumps: Option<Jumps>,
 }
 
 impl Replicas {
@@ -53,6 +60,9 @@ impl Replicas {
             target.beta = self.ladder.betas[rung];
             step(rung, point, target, random)?;
         }
+        if let Some(jumps) = &self.jumps {
+            jumps.step(points[0], target, random)?;
+        }
         let log_likelihoods: Vec<f64> = points.iter().map(|point| point.terms.likelihood).collect();
         for rung in self.ladder.swaps(&log_likelihoods, random) {
             let [cold, hot] = points.get_disjoint_mut([rung, rung + 1]).expect("neighbours differ");
@@ -67,15 +77,16 @@ struct TemperingTuner {
     replicas: Replicas,
     /// Empty until the ladder is built.
     tuners: Vec<Box<dyn Tuner>>,
+    search: Option<Search>,
     length: usize,
     sweeps: usize,
 }
 
 impl Method for Tempering {
     fn tuner(&self, _: usize, length: Option<usize>) -> Box<dyn Tuner> {
-        let replicas = Replicas { ladder: Ladder::default(), hot: vec![], reference: None };
+        let replicas = Replicas { ladder: Ladder::default(), hot: vec![], reference: None, jumps: None };
         let length = length.unwrap_or(JOINT_WARM_UP).max(1);
-        Box::new(TemperingTuner { settings: self.clone(), replicas, tuners: vec![], length, sweeps: 0 })
+        Box::new(TemperingTuner { settings: self.clone(), replicas, tuners: vec![], search: None, length, sweeps: 0 })
     }
 }
 
@@ -106,13 +117,21 @@ impl TemperingTuner {
     fn add_rung(&mut self, point: &mut Point, target: &mut Target, random: &mut Stream) -> Result<bool> {
         let Some(&beta) = self.replicas.ladder.betas.last() else {
             let (spread, centre) = self.trial(None, point, target, random)?.0.centred();
+            let sds = spread.column_iter().map(|column| column.norm() / (TRIAL.1 as f64).sqrt());
             if !self.settings.has_proper_prior {
-                let sds = spread.column_iter().map(|column| column.norm() / (TRIAL.1 as f64).sqrt());
-                let scale =
-                    sds.zip(&centre).map(|(sd, centre)| (100.0 * sd).max(3.0 * centre.abs()).max(10.0)).collect();
+                let scale = sds
+                    .clone()
+                    .zip(&centre)
+                    .map(|(sd, centre)| (100.0 * sd).max(3.0 * centre.abs()).max(10.0))
+                    .collect();
                 self.replicas.reference = Some(Arc::new(Reference { centre, scale }));
                 target.reference.clone_from(&self.replicas.reference);
                 (point.terms, point.gradient_at) = (target.evaluate(&point.position)?, None);
+            }
+            if self.settings.inner.allows_any_point() && point.position.len() <= MOST_DIMENSIONS {
+                let mut frame = Frame::unit(point.position.len());
+                frame.stretch(sds);
+                self.search = Some(Search::new(Peak { top: point.clone(), frame }));
             }
             self.replicas.ladder.betas.push(1.0);
             return Ok(false);
@@ -144,6 +163,14 @@ impl Tuner for TemperingTuner {
         self.sweeps += 1;
         if self.sweeps >= 20 && [self.length / 10, self.length / 4, self.length / 2].contains(&self.sweeps) {
             self.replicas.ladder.respace();
+        }
+        // The second half tunes the kernels to the modes that the search adds.
+        let sweeps_to_search = self.length.div_ceil(2).saturating_sub(self.sweeps);
+        if let Some(search) = self.search.as_mut().filter(|_| sweeps_to_search < WATCHED_SWEEPS) {
+            search.watch(point, &self.replicas.hot);
+        }
+        if let Some(search) = self.search.take_if(|_| sweeps_to_search == 0) {
+            self.replicas.jumps = Jumps::between(&search.run(target, random)?);
         }
         Ok(())
     }
@@ -185,6 +212,12 @@ impl Kernel for TemperingKernel {
     fn report(&self) -> Report {
         let ladder = &self.replicas.ladder;
         let swap_rates = ladder.rejection_rates().iter().map(|rate| 1.0 - rate).collect();
-        vec![("betas", ladder.betas.clone()), ("swap_rates", swap_rates), ("sweeps", vec![self.sweeps as f64])]
+        let peaks = self.replicas.jumps.as_ref().map_or(1, Jumps::peaks);
+        vec![
+            ("betas", ladder.betas.clone()),
+            ("swap_rates", swap_rates),
+            ("sweeps", vec![self.sweeps as f64]),
+            ("peaks", vec![peaks as f64]),
+        ]
     }
 }
