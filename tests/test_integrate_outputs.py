@@ -208,11 +208,17 @@ def peak(a=300, c=0.3, **options):
     return ulam.integrate(PEAK, cube(6), params={"a": a, "c": c}, **options)
 
 
+@pytest.mark.filterwarnings("ignore::ulam.ReliabilityWarning")
 def test_reuse_saves_training():
     trained = pickle.loads(pickle.dumps(peak(evals=3e5, seed=0)))
     runs = Coverage.of(lambda seed: peak(a=310, evals=5000, reuse=trained, seed=seed), 1, 100)
     assert runs.faults() == []
-    assert peak(evals=5000, reuse=trained, seed=0).sdev < 0.3 * peak(evals=8000, seed=0).sdev
+    # One run's error varies by a factor of four at this budget.
+    reused, fresh = (
+        [peak(seed=seed, **options).sdev for seed in range(20)]
+        for options in ({"evals": 5000, "reuse": trained}, {"evals": 8000})
+    )
+    assert np.median(reused) < 0.3 * np.median(fresh)
 
 
 def test_a_reused_map_does_not_hide_a_peak_elsewhere():

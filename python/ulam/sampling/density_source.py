@@ -113,14 +113,14 @@ class DensitySource:
         steps = total(reports, "iterations") - total(reports, "warmup")
         if divergences := count_divergences(self, reports, mixing):
             found.faults.append(
-                f"There were divergences in {divergences:,} of {steps:,} trajectories, so the chains may miss a "
+                f"There were divergences in {divergences:,} trajectories of {steps:,} steps, so the chains may miss a "
                 "narrow part of the posterior. This happens in a funnel: where x ~ normal(mu, tau) and tau can be "
                 "small, write z ~ normal(0, 1) and x = mu + tau * z. Otherwise try shorter steps, with "
                 "method=ulam.kernels.NUTS(target_acceptance=0.99)."
             )
         if (cut_short := total(reports, "cut_short")) > steps / 4:
             found.notes.append(
-                f"{cut_short / steps:.0%} of the trajectories were cut off at the greatest length, which is "
+                f"In {steps:,} steps, {cut_short:,} trajectories were cut off at the greatest length, which is "
                 "slow. Some parameters may be determined only in combination: reparameterise, or tighten their priors."
             )
         if nans := total(reports, "nans"):
