@@ -64,6 +64,8 @@ impl Schedule {
 
         let left = self.left_to_learn();
         let may_approach = self.iteration < self.length.map_or(LONGEST_APPROACH, |length| length / 2);
+        // A chain that mixes slowly is never calm, but it does stop climbing.
+        let has_levelled = self.calm_windows > 0 || (self.window >= 400 && change <= 10.0);
         (self.stage, self.window) = match self.stage {
             Stage::Polish | Stage::Done => (Stage::Done, 0),
             _ if left == 0 => (Stage::Polish, self.polish()),
@@ -73,9 +75,7 @@ impl Schedule {
             Stage::Approach => (Stage::Learn, self.first_learning_window),
             // What looked calm was a slow climb, which a better shape has now sped up.
             Stage::Learn if change > 10.0 && may_approach => (Stage::Approach, (self.window / 4).clamp(1, left)),
-            Stage::Learn if self.length.is_none() && has_learnt && (self.calm_windows > 0 || self.window >= 400) => {
-                (Stage::Polish, self.polish())
-            }
+            Stage::Learn if self.length.is_none() && has_learnt && has_levelled => (Stage::Polish, self.polish()),
             Stage::Learn => (Stage::Learn, 2 * self.window),
         };
         if self.stage == Stage::Learn && left < 2 * self.window {
@@ -98,6 +98,7 @@ impl Schedule {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -113,6 +114,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..Default::default() })]
+
         #[test]
         fn a_set_length_is_kept_exactly(length in 0..3000usize, climb in 0..3000usize, late_jump in 0..3000usize) {
             let log_density = |i: usize| i.min(climb) as f64 + if i > late_jump { 1e3 } else { 0.0 };

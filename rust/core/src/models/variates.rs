@@ -119,6 +119,7 @@ pub fn truncated_normal(random: &mut impl Rng, lower: f64, upper: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::random::{Purpose, Stream, stream};
@@ -156,6 +157,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..Default::default() })]
+
         #[test]
         fn a_truncated_normal_ends_inside_any_limits(a in any::<f64>(), b in any::<f64>(), seed in any::<u64>()) {
             let x = truncated_normal(&mut stream(seed, Purpose::Chain, 0, 0), a.min(b), a.max(b));

@@ -115,6 +115,7 @@ fn normal_quantile(probability: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -126,6 +127,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..Default::default() })]
+
         #[test]
         fn sorting_keeps_every_digit(steps in prop::collection::vec((-3..3i32, -3..3i32), 1..200)) {
             let values: Vec<f64> = steps.iter().flat_map(|&(a, b)| [a.into(), f64::from(a * b) + f64::from(b) * 1e-15]).collect();

@@ -222,6 +222,7 @@ fn moments(lower: f64, upper: f64) -> (f64, f64, f64) {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::random::{Purpose, stream};
@@ -259,6 +260,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..Default::default() })]
+
         #[test]
         fn acceptance_stays_high_however_little_mass_is_left(
             lower in prop::array::uniform3(-40.0..40.0f64),

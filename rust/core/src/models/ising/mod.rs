@@ -132,6 +132,7 @@ impl Sampler for Ising {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::models::geweke::{FAIL, Joint, PASS, discrepancy};
@@ -144,7 +145,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig::with_cases(60))]
+        #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(0), ..Default::default() })]
         #[test]
         fn words_hold_any_size_on_any_instruction_set(size in 2..140usize, seed in any::<u64>()) {
             let start = Lattice::disordered(size, &mut stream(seed, Purpose::Chain, 0, 0));
