@@ -19,18 +19,9 @@ import vegas
 import ulam
 from integrals import COURSE_GAUSSIAN, ORDINARY, TRIANGLE, Case, cube
 from integration_peer import numba_integrand
+from timing import least_time
 
 ACCURACY = 1e-4
-
-
-def seconds(work: Callable[[], Any], repeats: int = 3) -> float:
-    """The least of several timings, since noise only adds."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def row(*cells: Any) -> None:
@@ -48,7 +39,7 @@ def vegas_nanoseconds(limits: Any, integrand: Any) -> float:
 
     def at(neval: float, nitn: int) -> float:
         results = []
-        elapsed = seconds(lambda: results.append(vegas.Integrator(limits)(integrand, nitn=nitn, neval=neval)), 2)
+        elapsed = least_time(lambda: results.append(vegas.Integrator(limits)(integrand, nitn=nitn, neval=neval)), 2)
         return 1e9 * elapsed / results[-1].sum_neval
 
     return min(at(1e4, 10), at(1e5, 10), at(1e6, 3))
@@ -61,7 +52,7 @@ def points() -> None:
         peer, cells = vegas_nanoseconds(case.limits, numba_integrand(case)), []
         for threads in (1, 2):
             options = {"method": "vegas+", "evals": 3e6, "threads": threads}
-            own = 1e9 * seconds(lambda: ulam.integrate(case.formula, case.limits, **options)) / 3e6  # noqa: B023
+            own = 1e9 * least_time(lambda: ulam.integrate(case.formula, case.limits, **options)) / 3e6  # noqa: B023
             cells += [own, peer / own]
         row(case.name, peer, *cells)
 
@@ -70,7 +61,7 @@ def points() -> None:
 
     limits, options = COURSE_GAUSSIAN.limits, {"method": "vegas+", "evals": 3e6, "compile": False}
     peer = vegas_nanoseconds(limits, vegas.rbatchintegrand(gaussian_batch))
-    own = 1e9 * seconds(lambda: ulam.integrate(ulam.batch(gaussian_batch), limits, **options)) / 3e6
+    own = 1e9 * least_time(lambda: ulam.integrate(ulam.batch(gaussian_batch), limits, **options)) / 3e6
     row("course Gaussian, the same NumPy function called by both", peer, own, peer / own, "", "")
 
 
@@ -85,7 +76,7 @@ def vegas_time_to_accuracy(case: Case) -> tuple[float, bool]:
             integrator(integrand, nitn=5, neval=min(neval, 1e5))
             errors.append(integrator(integrand, nitn=10, neval=neval).sdev / abs(case.exact))
 
-        elapsed, error = seconds(run, 3 if neval < 1e5 else 1), float(np.median(errors))
+        elapsed, error = least_time(run, 3 if neval < 1e5 else 1), float(np.median(errors))
         if error <= ACCURACY:
             pairs = np.log([(error, elapsed), smaller or (error, elapsed)])
             return float(np.exp(np.interp(math.log(ACCURACY), *pairs.T))), False
@@ -145,7 +136,7 @@ def moments(count: int, *, batch: bool) -> Callable[[Any], Any]:
 def script_milliseconds(function: Any, limits: Any, neval: int, batch: bool, package: Any, **options: Any) -> float:
     integrand = package.lbatchintegrand(function) if batch else function
     repeats = 2 if neval > 1000 and not options.get("compile") else 10
-    return 1e3 * seconds(lambda: package.Integrator(limits)(integrand, neval=neval, **options), repeats)
+    return 1e3 * least_time(lambda: package.Integrator(limits)(integrand, neval=neval, **options), repeats)
 
 
 def functions() -> None:
@@ -179,7 +170,7 @@ def overheads() -> None:
 
     header("What", "Measured")
     for case in (COURSE_GAUSSIAN, TRIANGLE, ORDINARY[-1]):
-        elapsed = seconds(lambda: ulam.integrate(case.formula, case.limits, params=case.params, evals=1e4), 50)  # noqa: B023
+        elapsed = least_time(lambda: ulam.integrate(case.formula, case.limits, params=case.params, evals=1e4), 50)  # noqa: B023
         row(f"{case.name} at `evals=1e4`, parsing included", f"{1e3 * elapsed:.2f} ms")
     for statement in ("import ulam", "from ulam import integrate"):
         script = f"import time, numpy; start = time.perf_counter(); {statement}; print(time.perf_counter() - start)"

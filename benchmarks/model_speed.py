@@ -1,13 +1,13 @@
 """Times a model from its text to its first gradient, and then one gradient. It needs tests/ on the path."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 import posteriordb
 import ulam
+from timing import least_time
 
 LOGISTIC = "a ~ normal(0, 2); b ~ normal(0, 1, size=X.shape[1]); y ~ bernoulli(logit=a + X @ b)"
 GROUPS = """
@@ -37,22 +37,13 @@ def cases() -> Iterator[tuple[str, str, Any]]:
     yield "1,000 groups, 10,000 rows", GROUPS, {"group": np.arange(10_000) // 10, "x": x, "y": y}
 
 
-def least_time(work: Callable[[], object], repeats: int = 7) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def measure(name: str, text: str, data: Any) -> None:
     model = ulam.Model(text, data)
     start = model.starting_points(1, seed=0)
     ready = least_time(lambda: ulam.Model(text, data).density.gradients(start), 5)
     count = max(5, min(2000, int(0.02 / least_time(lambda: model.density.gradients(start))), 200_000 // start.size))
     positions = start.repeat(count, axis=0)
-    gradient = least_time(lambda: model.density.gradients(positions)) / count
+    gradient = least_time(lambda: model.density.gradients(positions), 7) / count
     print(f"| {name} | {ready * 1e3:.1f} ms | {gradient * 1e6:,.2f} µs |")
 
 
